@@ -1,0 +1,34 @@
+"""Settings and fixtures that every test shares."""
+
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+matplotlib.use("Agg")
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    """The folder of public data sets that CYCLE_REPR_DATA names."""
+    folder = os.environ.get("CYCLE_REPR_DATA")
+    if not folder:
+        pytest.skip("needs real data: set CYCLE_REPR_DATA")
+    if not Path(folder).is_dir():
+        pytest.fail(f"CYCLE_REPR_DATA is {folder}, which is not a folder")
+    return Path(folder).resolve()
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
