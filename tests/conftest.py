@@ -1,18 +1,21 @@
 """Settings and fixtures that every test shares."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib
 import pytest
-from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
 
-settings.register_profile(
-    "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
-settings.load_profile("quick")
+if find_spec("hypothesis"):  # `make gpu-check` runs without it
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    )
+    settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")

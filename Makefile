@@ -1,0 +1,80 @@
+# Every target sets up what it needs in .venv. `make help` lists them.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+RUNTIME := $(VENV)/.runtime
+DEV := $(VENV)/.dev
+QUARTO_ENV ?= .tools/quarto
+WORKERS ?= 2
+
+ifneq ($(wildcard ../shared/data),)
+export CYCLE_REPR_DATA ?= $(abspath ../shared/data)
+endif
+
+.PHONY: help demo test lint export readme docs lab bench gpu-check
+.NOTPARALLEL:
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: $(RUNTIME)  ## Train and evaluate on simulated histories, writing to demo/
+	"$(BIN)/cycle-repr" demo --out demo
+
+test: lint  ## Run every check: lint, types, tests and notebooks
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+		"$(BIN)/python" -m pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
+
+lint: $(DEV)  ## Run ruff and mypy
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy" cycle_repr tools $(wildcard benchmarks/*.py)
+
+export: $(DEV)  ## Format and clean the notebooks, and generate cycle_repr/ from them
+	"$(BIN)/ruff" format --quiet .
+	"$(BIN)/nbdev-clean"
+	"$(BIN)/nbdev-export"
+
+readme: $(DEV)  ## Generate README.md from nbs/index.ipynb
+	"$(BIN)/python" tools/readme.py
+
+# Left to itself, nbdev would install a missing Quarto with sudo.
+docs: $(DEV)  ## Build the site in _docs/
+	@if command -v quarto >/dev/null; then \
+		"$(BIN)/nbdev-docs" --n-workers 0; \
+	elif command -v micromamba >/dev/null; then \
+		{ test -x "$(QUARTO_ENV)/bin/quarto" || micromamba create -y -q -p "$(abspath $(QUARTO_ENV))" -c conda-forge quarto; } && \
+		micromamba run -p "$(abspath $(QUARTO_ENV))" "$(BIN)/nbdev-docs" --n-workers 0; \
+	else \
+		echo "The site needs Quarto. Install it from https://quarto.org/docs/get-started/" >&2; exit 1; \
+	fi
+	@echo "Open _docs/index.html"
+
+lab: $(DEV)  ## Open the notebooks in JupyterLab, with every extra installed
+	PATH="$(BIN):$$PATH" jupyter lab nbs
+
+bench: $(RUNTIME)  ## Measure training, embedding and reading speed
+	"$(BIN)/python" benchmarks/speed.py
+	"$(BIN)/python" benchmarks/reading.py
+
+# Only files with CUDA tests are collected, since the others import development tools.
+gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check:  ## Run the CUDA tests and the benchmark with this machine's own Python, installing nothing
+	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('$(PYTHON) sees no CUDA device.')"
+	$(PYTHON) -m pytest -m cuda $$(grep -rl --include='test_*.py' 'mark\.cuda' tests)
+	$(PYTHON) benchmarks/speed.py
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Needs Python 3.11 or later: make PYTHON=...')"
+	$(PYTHON) -m venv "$(VENV)"
+
+$(RUNTIME): constraints.txt settings.ini setup.py pyproject.toml | $(VENV)/pyvenv.cfg
+	@echo "Installing the library in $(VENV). The first time takes a few minutes."
+	$(INSTALL) torch
+	$(INSTALL) --editable .
+	@touch "$@"
+
+$(DEV): $(RUNTIME)
+	$(INSTALL) --editable ".[dev]"
+	@touch "$@"

@@ -1,0 +1,51 @@
+"""Imports go downward only, and never between two packages of one row."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[2] / "cycle_repr"
+ROWS = ["errors", "outputs", "data", "training diffusion", "cycle", "baselines", "evaluation", "studies", "cli"]
+HEIGHT = {layer: height for height, row in enumerate(ROWS) for layer in row.split()}
+
+
+def imported(source, package):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def forbidden(source, layer, package):
+    """The imports that break the order. The top package's re-exports count, since they hide their layer."""
+    allowed = {layer, "__version__", *(name for name in HEIGHT if HEIGHT[name] < HEIGHT[layer])}
+    names = (name.split(".") for name in imported(source, package))
+    return [".".join(name) for name in names if name[0] == "cycle_repr" and len(name) > 1 and name[1] not in allowed]
+
+
+def test_the_library_keeps_the_order():
+    paths = [path for path in PACKAGE.rglob("*.py") if not (path.parent == PACKAGE and path.name.startswith("_"))]
+    found = {}
+    for path in paths:
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
+        found[f"{package}.{path.stem}"] = forbidden(path.read_text(encoding="utf-8"), layer, package)
+    assert "cycle_repr.cli.app" in found
+    assert {module: names for module, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from ..cycle.estimator import CycleEncoder",
+        "from .. import diffusion",
+        "import cycle_repr.cli.app",
+        "def later():\n    from cycle_repr import evaluate",
+    ],
+)
+def test_upward_and_sideways_imports_are_caught(source):
+    assert forbidden(source, "training", "cycle_repr.training")
