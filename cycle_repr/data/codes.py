@@ -90,7 +90,7 @@ def _refuse_numbers(codes: pd.Series, is_icd: NDArray[np.bool_]) -> None:
     cells = codes.astype(object)
     floats = known & np.array([isinstance(cell, float | np.floating) for cell in cells], dtype=bool)
     integers = known & np.array([isinstance(cell, int | np.integer) for cell in cells], dtype=bool)
-    advice = "Read the column as text (dtype=str), or give the file itself to read_events."
+    advice = "Read the column from its source as text (dtype=str), as read_events does with a CSV file."
     if floats.any():
         raise InputError(f"Code {first_of(codes[floats])} is a float, so 042 and 42.0 can't be told apart. {advice}")
     if (lossy := integers & is_icd).any():

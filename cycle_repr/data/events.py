@@ -81,19 +81,17 @@ def _check_ranks(ranks: pd.Series) -> pd.Series:
     return spread(numbers, positions, ranks.index)
 
 # %% ../../nbs/library/data/04_events.ipynb #42e0fa28
-def clean_events(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Return the usable rows, clean and under their own index, and the number dropped for each reason."""
+def clean_events(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the usable rows, clean, and for each of the others the reason why not. Both keep the table's index."""
     systems, codes = _check_codes(table)
     columns = {"subject": _check_subjects(table["subject"]), "time": parse_times(table["time"]), "code": codes}
     events = pd.DataFrame({**columns, "system": systems}, copy=False)
-    keep, dropped = np.ones(len(events), dtype=bool), {}
-    lacks = {"no subject": events["subject"].isna(), "no code": codes == "", "no time": events["time"].isna()}
-    for reason, lacking in lacks.items():
-        if count := int((keep & lacking.to_numpy()).sum()):
-            dropped[reason] = count
-            keep &= ~lacking.to_numpy()
-    if dropped:
-        events, table = events[keep].copy(), table.filter(["visit", "rank"])[keep]
+    lacks = np.stack([events["subject"].isna(), codes == "", events["time"].isna()])
+    drop = lacks.any(axis=0)
+    reasons = np.array(["no subject", "no code", "no time"], dtype=object)[lacks[:, drop].argmax(axis=0)]
+    dropped = pd.Series(reasons, index=table.index[drop], dtype=object)
+    if drop.any():
+        events, table = events[~drop].copy(), table.filter(["visit", "rank"])[~drop]
     if events["subject"].dtype == "Int64":
         events["subject"] = events["subject"].astype("int64")
     if "visit" in table:
@@ -120,9 +118,9 @@ def check_events(events: pd.DataFrame) -> pd.DataFrame:
     if events.empty:
         raise InputError("The events have no rows.")
     clean, dropped = clean_events(events.reset_index(drop=True))
-    reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
+    reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.value_counts().items())
     if clean.empty:
         raise InputError(f"None of the events can be used: {reasons}.")
-    if dropped:
-        warnings.warn(f"Dropped {len(events) - len(clean):,} of {len(events):,} events: {reasons}.", stacklevel=2)
+    if len(dropped):
+        warnings.warn(f"Dropped {len(dropped):,} of {len(events):,} events: {reasons}.", stacklevel=2)
     return clean.reset_index(drop=True)

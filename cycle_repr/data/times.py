@@ -89,13 +89,18 @@ def _from_text(text: pd.Series, name: str) -> pd.Series:
         dates = dates.mask(rest, _dates(spaced, "mixed"))
     return dates
 
-# %% ../../nbs/library/data/03_times.ipynb #ba44aa92
+# %% ../../nbs/library/data/03_times.ipynb #8582d3b7
+_EPOCHS = {"excel": ("D", "1899-12-30"), "sas": ("D", "1960-01-01"), "unix": ("s", "unix")}
+
+
 def _with_format(values: pd.Series, text: pd.Series, date_format: str) -> pd.Series:
-    if date_format in ("excel", "unix"):
-        unit, origin = ("D", "1899-12-30") if date_format == "excel" else ("s", "unix")
+    if date_format in _EPOCHS:
+        unit, origin = _EPOCHS[date_format]
         dates = _dates(pd.to_numeric(text, errors="coerce"), unit=unit, origin=origin).dt.round("ms")
     elif "%" not in date_format:
-        raise InputError(f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y', nor 'excel' or 'unix'.")
+        raise InputError(
+            f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y', nor one of {list(_EPOCHS)}."
+        )
     else:
         try:
             dates = _dates(text, date_format)
