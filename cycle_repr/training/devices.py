@@ -42,6 +42,6 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype:
         with torch.cuda.device(device):
             native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        features = getattr(torch.cpu, "get_capabilities", dict)()  # a torch that can't tell gets float32
+        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # unknown means float32
         native = bool(features.get("amx_bf16") or features.get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32

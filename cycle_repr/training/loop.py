@@ -106,7 +106,7 @@ def _validate(run: _Run, held_out: Examples, step: int) -> None:
         with together(run.team):
             run.objective.eval()
             totals = []
-            for i, rows in enumerate(torch.arange(len(held_out)).split(int(run.plan.batch_size))):
+            for i, rows in enumerate(torch.split(torch.arange(len(held_out)), int(run.plan.batch_size))):
                 losses = _losses(run, held_out, rows, "held out", i)
                 totals.append(sums_and_counts(losses))
         sums, counts = run.team.total(torch.stack(totals).sum(0)).cpu()

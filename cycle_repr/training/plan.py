@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Plan', 'rate_at', 'seed_for', 'batches']
 
-# %% ../../nbs/library/training/04_plan.ipynb #93b96cdb
+# %% ../../nbs/library/training/04_plan.ipynb #3b5c6217
 import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from numbers import Integral, Real
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,8 +46,8 @@ class Plan:
                 limit = f" and below {below}" if below < math.inf else ""
                 raise InputError(f"{name} must be {what} of at least {least}{limit}, not {value!r}.")
 
-# %% ../../nbs/library/training/04_plan.ipynb #28cf2ea0
-_RANGES: dict[str, tuple[type, int, float]] = {
+# %% ../../nbs/library/training/04_plan.ipynb #503f1e78
+_RANGES: dict[str, tuple[Any, int, float]] = {
     **dict.fromkeys(["steps", "validate_every", "patience"], (Integral, 0, math.inf)),
     **dict.fromkeys(["batch_size", "check_every"], (Integral, 1, math.inf)),
     **dict.fromkeys(["learning_rate", "weight_decay", "clip"], (Real, 0, math.inf)),

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'check_destination', 'save_model', 'load_model']
 
-# %% ../../nbs/library/training/08_storage.ipynb #56fa061e
+# %% ../../nbs/library/training/08_storage.ipynb #5c7acc70
 import hashlib
 import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,8 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise InputError(f"{path} is damaged: it isn't valid JSON ({error}). Restore it from a copy.") from error
-    if not isinstance(manifest, dict) or type(manifest.get("format_version")) is not int or "kind" not in manifest:
-        raise InputError(f"{path} is damaged or isn't from cycle_repr: it lacks a format_version or a kind.")
+    if not isinstance(manifest, dict) or type(manifest.get("format_version")) is not int:
+        raise InputError(f"{path} is damaged or isn't from cycle_repr: it lacks a format_version.")
     return manifest
 
 # %% ../../nbs/library/training/08_storage.ipynb #5c1242c2
@@ -60,10 +61,10 @@ def check_destination(folder: str | os.PathLike[str], *, name: str = "model") ->
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"Can't save to {folder}: {nearest} isn't a folder that can be written to. Choose another.")
     if path.exists() and not _tensor_files(path):
-        try:
-            _read_manifest(path)
-        except InputError:
-            raise InputError(f"Won't overwrite {path}, which isn't from cycle_repr. Choose another folder.") from None
+        with suppress(InputError):
+            if {"kind", "checksum", "tensors"} <= _read_manifest(path).keys():
+                return
+        raise InputError(f"Won't overwrite {path}, which doesn't look like one of ours. Choose another folder.")
 
 # %% ../../nbs/library/training/08_storage.ipynb #941de965
 def save_model(
@@ -103,7 +104,9 @@ def _checked_manifest(path: Path, kind: str) -> dict[str, Any]:
     if manifest.get("checksum") != _checksum(manifest):
         raise InputError(f"{path} is damaged or was edited: its checksum doesn't match. Restore it from a copy.")
     if manifest["kind"] != kind:
-        raise InputError(f"{path.parent} holds a {manifest['kind']}, not a {kind}. Load it as that, or name another.")
+        raise InputError(
+            f"{path.parent} holds a model of kind {manifest['kind']!r}, not {kind!r}. Name another folder."
+        )
     return manifest
 
 # %% ../../nbs/library/training/08_storage.ipynb #e5270fe7

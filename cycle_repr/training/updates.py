@@ -77,7 +77,7 @@ def _summed(team: Team, parameters: Sequence[Tensor], gradients: dict[int, Tenso
     if not used:
         return {}
     mine = [(gradients[i] if i in gradients else torch.zeros_like(parameters[i])).flatten() for i in used]
-    pieces = team.total(torch.cat(mine)).split([len(piece) for piece in mine])
+    pieces = torch.split(team.total(torch.cat(mine)), [len(piece) for piece in mine])
     return {i: piece.view_as(parameters[i]) for i, piece in zip(used, pieces, strict=True)}
 
 # %% ../../nbs/library/training/05_updates.ipynb #9d4f148b
