@@ -90,13 +90,17 @@ def resume(checkpoint: Checkpoint | None, state: Mapping[str, Tensor], team: Tea
 
 # %% ../../nbs/library/training/09_checkpoints.ipynb #b457c14a
 @contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
+def deferred_interrupt(grace: float) -> Iterator[threading.Event]:
     """Within the block, a first Ctrl-C sets the event instead of raising."""
     asked, usual = threading.Event(), signal.default_int_handler
+    times: list[float] = []
 
     def note(*_: object) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, usual)
+        times.append(time.monotonic())
+        if len(times) == 1:
+            asked.set()
+        elif times[-1] - times[0] >= grace:
+            raise KeyboardInterrupt
 
     ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is usual
     try:

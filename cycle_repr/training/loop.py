@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Interrupted', 'train', 'Plan']
 
-# %% ../../nbs/library/training/10_loop.ipynb #125d7ce3
+# %% ../../nbs/library/training/10_loop.ipynb #4a335255
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -141,7 +142,7 @@ def _steps(run: _Run, examples: Examples, held_out: Examples | None, checkpoint:
     """Train until the run is finished. Ctrl-C raises `KeyboardInterrupt` between two steps."""
     plan, team, history = run.plan, run.team, run.history
     run.objective.train()
-    with deferred_interrupt() as asked:
+    with deferred_interrupt(grace=1 if team.size == 1 else math.inf) as asked:  # a team only ever stops together
         for rows in batches(len(examples), plan.batch_size, run.random_state, done=history.steps):
             step = history.steps + 1
             with together(team):

@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -50,8 +52,10 @@ def test_ctrl_c_finishes_the_step_and_keeps_the_work(tmp_path):
     assert resumed.calls == 6
 
 
-def test_a_second_ctrl_c_stops_at_once_and_spares_the_checkpoint(tmp_path):
-    with pytest.raises(Interrupted, match="after step 5"):
+@pytest.mark.parametrize(("seconds_apart", "step"), [(0.01, 6), (5, 5)])
+def test_a_second_ctrl_c_stops_at_once_unless_it_is_an_echo(tmp_path, monkeypatch, seconds_apart, step):
+    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(monotonic=count(0, seconds_apart).__next__))
+    with pytest.raises(Interrupted, match=f"after step {step}"):
         fit(Eventful(lambda: [ctrl_c(), ctrl_c()]), checkpoint=tmp_path)
     assert_same_weights(fit(Toy(), checkpoint=tmp_path), fit(Toy()))
 
