@@ -37,4 +37,7 @@ format:
   html:
     theme: [cosmo, site.scss]
     toc: true
+    code-overflow: wrap
+    grid:
+      body-width: 1000px  # lines of code are up to 120 characters long
     html-math-method: mathml  # needs no network

@@ -148,4 +148,6 @@ def simulate_events(
     first_day = rng.integers(4 * 365, size=n_subjects)
     visits["time"] = pd.Timestamp("2016-01-01") + pd.to_timedelta(first_day[visits["subject"]] + visits["day"], "D")
     events = rows.join(visits, on="visit").sort_values(["subject", "time", "rank"], ignore_index=True)
-    return events.assign(system="icd10", code=events["code"].astype(str))[["subject", "time", "system", "code", "rank"]]
+    events = events.assign(system="icd10", code=events["code"].astype(str))
+    events.attrs["simulated"] = True  # so that a report on these events says so
+    return events[["subject", "time", "system", "code", "rank"]]
