@@ -31,8 +31,8 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
             text = data.decode(attempt)
         except (UnicodeError, LookupError):
             continue
-        if "\0" not in text:
-            return text.strip("\ufeff\x1a").encode()
+        if not re.search(r"^\x00|[\x01-\x08]", text[:1000]):
+            return text.replace("\0", "").strip("\ufeff\x1a").encode()  # fixed-width exports pad with NUL
     raise InputError(
         f"The file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor another known kind of table. "
         "Save it as CSV or parquet, or pass its encoding."

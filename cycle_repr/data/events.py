@@ -78,7 +78,7 @@ def _check_ranks(ranks: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(text, errors="coerce")
     if (wrong := numbers.isna() & ~text.str.upper().isin(MISSING_WORDS)).any():
         raise InputError(f"Rank {first_of(text[wrong])} is not a number. Number each visit's codes, or leave rank out.")
-    return spread(numbers, positions, ranks.index)
+    return spread(numbers.astype("int64") if (numbers % 1 == 0).all() else numbers, positions, ranks.index)
 
 # %% ../../nbs/library/data/04_events.ipynb #42e0fa28
 def clean_events(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

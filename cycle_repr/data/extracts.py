@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Extract', 'settle', 'read_subjects', 'read_codes', 'mapped_extracts']
 
-# %% ../../nbs/library/data/08_extracts.ipynb #42d11807
+# %% ../../nbs/library/data/08_extracts.ipynb #548a97cd
 import re
 import warnings
 from collections import Counter
@@ -20,7 +20,7 @@ from .codes import ICD, ICD9, ICD10, ICD_PATTERNS, system_name
 from .columns import Layout, plain, resolve, systems_in_names, unroll
 from .events import clean_events
 from .files import Table
-from .times import parse_times
+from .times import parse_times, time_kind
 from .values import MISSING_WORDS, as_text, distinct, first_of, text_column
 from ..errors import InputError
 
@@ -48,7 +48,7 @@ def settle(extract: Extract) -> tuple[pd.DataFrame, Counter[str]]:
 def read_subjects(column: pd.Series, table: Table) -> pd.Series:
     """Return a table's subjects: as text if its cells have no reliable type, and otherwise as they are."""
     if table.kind not in ("text", "workbook"):
-        return column
+        return text_column(column) if pd.api.types.is_string_dtype(column) else column
     _, values = distinct(column)
     text = as_text(values)
     rounded = text.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d+")
@@ -79,6 +79,18 @@ def read_codes(codes: pd.Series, table: Table, icd: bool) -> pd.Series:
         )
     return text_column(codes)
 
+# %% ../../nbs/library/data/08_extracts.ipynb #7145d402
+def _read_times(column: pd.Series, date_format: str | None) -> pd.Series:
+    times = parse_times(column, str(column.name), date_format)
+    named_date = re.search("date|dt$|dttm|timestamp", plain(column.name))
+    if named_date and time_kind(times) == "numbers" and times.median() > 10_000:
+        warnings.warn(
+            f"Column {column.name!r} holds numbers, which give an order and no dates. If they count days or seconds, pass "
+            "date_format='excel', 'sas' or 'unix'.",
+            stacklevel=2,
+        )
+    return times
+
 # %% ../../nbs/library/data/08_extracts.ipynb #ec2c0ea9
 def _warn_of_unread_codes(codes: pd.Series, layout: Layout) -> None:
     values = as_text(distinct(codes)[1])
@@ -106,7 +118,7 @@ def _systems(rows: pd.DataFrame, long: pd.DataFrame, layout: Layout) -> Any:
 # %% ../../nbs/library/data/08_extracts.ipynb #806a9814
 def _extract(rows: pd.DataFrame, table: Table, layout: Layout) -> Extract:
     subjects = read_subjects(rows[layout.subject], table)
-    times = parse_times(rows[layout.time], str(layout.time), layout.date_format)
+    times = _read_times(rows[layout.time], layout.date_format)
     loose = layout.code_separator and table.kind == "workbook"
     cells = rows[layout.codes].apply(text_column) if loose else rows
     long = unroll(cells, layout.codes, layout.code_separator)
@@ -115,9 +127,8 @@ def _extract(rows: pd.DataFrame, table: Table, layout: Layout) -> Extract:
     systems = {system_name(name) for name in events["system"].unique()}
     events["code"] = read_codes(long["code"], table, bool(systems & {ICD, ICD9, ICD10})).array
     if layout.visit:
-        events["visit"] = (text_column(rows[layout.visit]) if table.kind == "workbook" else rows[layout.visit])[
-            long.index
-        ].array
+        visits = text_column(rows[layout.visit]) if table.kind == "workbook" else rows[layout.visit]
+        events["visit"] = visits.loc[long.index].array
     if layout.rank:
         events["rank"] = rows[layout.rank].loc[long.index].array
     elif layout.rank is None:

@@ -162,13 +162,13 @@ def _from_arrow(batch: Any, start: int) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(len(batch)), copy=False).set_axis(pd.RangeIndex(start, start + len(batch)))
 
 # %% ../../nbs/library/data/06_files.ipynb #4ae8a5a8
-def _open_parquet(source: Path | bytes, path: Path) -> Table:
+def _open_parquet(source: Path | bytes, path: Path, partition: Sequence[str] = ()) -> Table:
     def opened() -> Any:
         return pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source, pre_buffer=False)
 
     with opened() as file:
         stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    folders = dict(unquote(part).split("=", 1) for part in path.parent.parts if "=" in part)
+    folders = dict(unquote(part).split("=", 1) for part in partition if "=" in part)
     constants = {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in folders.items()}
     names = stored + [name for name in constants if name not in stored]
 
@@ -206,7 +206,7 @@ def _read_sheets(data: bytes, sheet: str | None) -> dict[str, pd.DataFrame]:
         names = visible if sheet is None else [sheet]
         if any((book.book[name].max_row or 0) * (book.book[name].max_column or 0) > MAX_ROWS for name in names):
             raise InputError(f"A sheet spans over {MAX_ROWS:,} cells. Delete stray cells, or save the table as CSV.")
-        return {name: book.parse(name, header=None, dtype=object, na_filter=False) for name in names}
+        return {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
 
 # %% ../../nbs/library/data/06_files.ipynb #dae5bc44
 def _open_workbook(data: bytes, path: Path, sheet: str | None) -> Table:
@@ -252,6 +252,7 @@ def open_table(
     *,
     sheet: str | None = None,  # of a workbook that has several
     encoding: str | None = None,  # of text that is not Unicode or Windows-1252
+    within: Path | None = None,  # the folder that a parquet file is a shard of
 ) -> Table:
     """Open a file, or wrap a DataFrame, without choosing columns yet."""
     if isinstance(source, pd.DataFrame):
@@ -262,7 +263,7 @@ def open_table(
     with _parsing(str(path), KeyError, SyntaxError, NotImplementedError), path.open("rb") as file:
         start = file.read(4)
         if start == b"PAR1" and path.is_file():
-            return _open_parquet(path, path)
+            return _open_parquet(path, path, path.parent.relative_to(within).parts if within else ())
         _check_size(size := path.stat().st_size, size)
         return _open_bytes(*_unpack(start + file.read(), path.name), path, sheet, encoding)
 

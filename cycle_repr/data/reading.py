@@ -49,10 +49,9 @@ def _files_in(folder: Path) -> list[Path]:
         raise InputError(f"{folder} holds no table, such as a .csv or .parquet file.")
     return files
 
-# %% ../../nbs/library/data/10_reading.ipynb #024466d5
-def _tables_of(source: Source) -> list[Path] | list[pd.DataFrame]:
-    if isinstance(source, pd.DataFrame):
-        return [source]
+# %% ../../nbs/library/data/10_reading.ipynb #1261dec0
+def _files_of(source: Source) -> dict[Path, Path | None]:
+    """Each file to read, and the folder in which it was found."""
     names = [source] if isinstance(source, str | os.PathLike) else source
     if (
         not isinstance(names, Sequence)
@@ -63,7 +62,11 @@ def _tables_of(source: Source) -> list[Path] | list[pd.DataFrame]:
             f"Events come from a path, a list of paths or a DataFrame, not from this {type(source).__name__}."
         )
     paths = [Path(name).expanduser() for name in names]
-    return list(dict.fromkeys(file for path in paths for file in (_files_in(path) if path.is_dir() else [path])))
+    return {
+        file: None if file == path else path
+        for path in paths
+        for file in (_files_in(path) if path.is_dir() else [path])
+    }
 
 # %% ../../nbs/library/data/10_reading.ipynb #fc13511f
 @dataclass
@@ -99,7 +102,8 @@ def _announce(report: dict[str, Any], name: str) -> None:
         )
         raise InputError(f"{name}: None of the {read:,} rows can be used: {reasons}. {advice}")
     columns = "".join(f", {role}={column!r}" for role, column in report.get("columns", {}).items())
-    _log.info(f"Read {name} ({report['format']}{columns}): kept {kept:,} of {read:,} rows.")
+    files = f" in {report['files']:,} files" if report["files"] > 1 else ""
+    _log.info(f"Read {name} ({report['format']}{columns}): kept {kept:,} of {read:,} rows{files}.")
     losses = [f"Dropped {read - kept:,} of {read:,} rows: {reasons}."] if reasons else []
     if count := report.get("visits_without_codes"):
         losses.append(f"Visits with no code: {count:,}.")
@@ -137,21 +141,18 @@ def _combine(parts: list[pd.DataFrame], form: str) -> pd.DataFrame:
 
 # %% ../../nbs/library/data/10_reading.ipynb #5ecdc0af
 def _pieces(
-    source: Source, layout: Layout, account: _Account, batch_rows: int | None = None, **opening: str | None
+    source: Source, layout: Layout, account: _Account, batch_rows: int | None = None, **opening: Any
 ) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
     """Yield the clean events of each file or batch, and the subjects of all its rows."""
-    for item in _tables_of(source):
-        table = open_table(item, **opening)
+    for item, folder in [(source, None)] if isinstance(source, pd.DataFrame) else _files_of(source).items():
+        table = open_table(item, within=folder, **opening)
         with naming(table.name):
-            if not account.rows or account.format != "MEDS":  # a MEDS shard needn't show it
-                form = recognise(table, layout)
-                if account.rows and form != account.format and table.kind != "parquet":
-                    raise InputError(
-                        f"This is {form}, and the files before it are {account.format}. Read them separately."
-                    )
-                account.format = account.format if account.rows else form
-            account.files += 1
-            for extract in READERS[account.format](table, layout, batch_rows if table.kind == "parquet" else None):
+            shard = account.rows and table.kind == "parquet"  # which may have too few codes to show that it is MEDS
+            form = account.format if shard else recognise(table, layout)
+            if account.rows and form != account.format:
+                raise InputError(f"This is {form}, and the files before it are {account.format}. Read them separately.")
+            account.format, account.files = form, account.files + 1
+            for extract in READERS[form](table, layout, batch_rows if table.kind == "parquet" else None):
                 yield account.add(extract), extract.subjects
 
 # %% ../../nbs/library/data/10_reading.ipynb #b234286f
@@ -199,10 +200,13 @@ def stream_events(
     if isinstance(batch_rows, bool) or not isinstance(batch_rows, int) or batch_rows < 1:
         raise InputError(f"batch_rows must be a whole number above 0, not {batch_rows!r}.")
     layout = Layout(**{name: value for name, value in options.items() if name not in ("sheet", "encoding")})
-    if not all(isinstance(item, Path) and item.suffix.lower() in (".parquet", ".pq") for item in _tables_of(source)):
+    if isinstance(source, pd.DataFrame) or any(
+        file.suffix.lower() not in (".parquet", ".pq") for file in _files_of(source)
+    ):
         yield read_events(source, **options)
         return
-    account, report = _Account(), {}
+    account = _Account()
+    report: dict[str, Any] = {}
     pieces = (events for events, _ in _pieces(source, layout, account, batch_rows))
     for parts in in_batches(pieces, batch_rows):
         if not report:

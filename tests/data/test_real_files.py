@@ -1,0 +1,86 @@
+"""The readers against the published files themselves."""
+
+import pandas as pd
+import pytest
+
+from cycle_repr.data.reading import read_events
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def content(events):
+    return events[["subject", "time", "system", "code"]].sort_values(
+        ["subject", "time", "system", "code"], ignore_index=True
+    )
+
+
+def test_mimic4_agrees_with_its_meds_form(real_data):
+    events = read_events(real_data / "mimic4_demo")
+    assert len(events) == len(pd.read_csv(real_data / "mimic4_demo/hosp/diagnoses_icd.csv.gz"))
+    assert (events["subject"].nunique(), events["visit"].nunique()) == (100, 275)
+    pd.testing.assert_frame_equal(content(events), content(read_events(real_data / "meds_demo")))
+
+
+def test_mimic3(real_data):
+    events = read_events(real_data / "mimic3_demo")
+    assert (events["subject"].nunique(), events["visit"].nunique()) == (100, 129)
+    assert sorted(events["code"]) == sorted(
+        pd.read_csv(real_data / "mimic3_demo/DIAGNOSES_ICD.csv", dtype=str)["icd9_code"]
+    )
+
+
+def test_two_meps_years_give_panel_20(real_data):
+    events = read_events([real_data / f"meps/conditions/conditions_{year}.csv.gz" for year in (2015, 2016)])
+    panel = pd.read_parquet(real_data / "meps/rounds.parquet", filters=[("panel", "==", 20)])
+    expected = zip(
+        panel["person_id"], panel["round"], "icd" + panel["icd_version"].astype(str), panel["icd_code"], strict=True
+    )
+    assert list(content(events[events["subject"].str.startswith("20")]).itertuples(index=False)) == sorted(expected)
+
+
+@pytest.mark.parametrize(("year", "panels"), [(2002, {"06", "07"}), (2018, {"22", "23"})])
+def test_other_meps_years(real_data, year, panels):
+    subjects = read_events(real_data / f"meps/conditions/conditions_{year}.csv.gz")["subject"]
+    assert set(subjects.str[:2]) == panels
+    assert set(subjects.str.len()) == {10}
+
+
+def test_meps_care_months_with_a_mapping(real_data):
+    path = real_data / "meps/care_months.parquet"
+    events = read_events(path, subject="person_id", time="month", code="icd_code", system_column="icd_version")
+    assert events["subject"].nunique() == 176_517
+    assert events["code"].value_counts().to_dict() == pd.read_parquet(path)["icd_code"].value_counts().to_dict()
+
+
+def test_omop(real_data):
+    events = read_events(real_data / "omop_demo")
+    assert sorted(events["subject"]) == sorted(
+        pd.read_csv(real_data / "omop_demo/condition_occurrence.csv")["person_id"]
+    )
+    assert {"icd9:04119", "icd9:E8782", "icd10:E875", "icd10:E46"} <= set(events["system"] + ":" + events["code"])
+
+
+@pytest.mark.parametrize("name", ["DE1_0_2008_to_2010_Inpatient_Claims_Sample_1.csv.gz", "inpatient_claims.parquet"])
+def test_synpuf(real_data, name):
+    path = real_data / "synpuf" / name
+    claims = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path, dtype=str)
+    events = read_events(path)
+    assert len(events) == claims.filter(regex="^ICD9_DGNS_CD").count().sum()
+    assert set(events["time"].dt.year) <= {2008, 2009, 2010}
+
+
+def test_diabetes130(real_data):
+    events = read_events(real_data / "diabetes130")
+    stays = pd.read_csv(
+        real_data / "diabetes130/diabetic_data.csv.gz", usecols=["diag_1", "diag_2", "diag_3"], dtype=str
+    )
+    assert len(events) == (stays != "?").sum().sum()
+    assert (events["code"] == "008").sum() == (stays == "8").sum().sum() > 0
+
+
+def test_online_retail(real_data):
+    events = read_events(real_data / "online_retail")
+    sales = pd.read_parquet(real_data / "online_retail/online_retail.parquet").dropna(subset="CustomerID")
+    assert events["code"].value_counts().to_dict() == sales["StockCode"].value_counts().to_dict()
+    assert events.attrs["reading"]["rows_dropped"] == {"no subject": 541_909 - len(sales)}
+    assert events["visit"].nunique() == sales["InvoiceNo"].nunique()

@@ -1,0 +1,148 @@
+"""Bytes to tables: kinds of file, damage and limits."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import pandas as pd
+import pytest
+
+from cycle_repr.data import files
+from cycle_repr.data.files import read_table
+from cycle_repr.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+TEXT = "id,name,code\n007,Zoë,0389\nNA,None,\n12E45,“x”,4280\n"
+ROWS = [["007", "Zoë", "0389"], ["NA", "None", ""], ["12E45", "“x”", "4280"]]
+
+
+def zipped(**members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return stream.getvalue()
+
+
+def saved(method, frame=None, **options):
+    stream = io.BytesIO()
+    getattr(pd.DataFrame(ROWS, columns=["id", "name", "code"]) if frame is None else frame, method)(stream, **options)
+    return stream.getvalue()
+
+
+def read(tmp_path, data, name="table", **options):
+    (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+    return read_table(tmp_path / name, **options)
+
+
+FORMS = {
+    "plain": TEXT,
+    "semicolon": TEXT.replace(",", ";"),
+    "tab": TEXT.replace(",", "\t"),
+    "pipe": TEXT.replace(",", "|"),
+    "spaces after commas": TEXT.replace(",", ", "),
+    "crlf": TEXT.replace("\n", "\r\n"),
+    "cr": TEXT.replace("\n", "\r"),
+    "bom": TEXT.encode("utf-8-sig"),
+    "utf-16": TEXT.encode("utf-16"),
+    "utf-16 without a mark": TEXT.encode("utf-16-le"),
+    "cp1252": TEXT.encode("cp1252"),
+    "title": "Discharges, ward 3\n\n" + TEXT,
+    "padded title": "Discharges,,\n,,\n" + TEXT,
+    "separator line": "sep=;\n" + TEXT.replace(",", ";"),
+    "empty rows": "\n" + TEXT.replace("\n", "\n\n,,\n"),
+    "trailing commas": TEXT.replace("\n", ",\n"),
+    "short row": TEXT.replace("None,", "None"),
+    "padded header": TEXT.replace("id,name", " id , name "),
+    "nul padding": TEXT.replace("Zoë", "Zoë\0\0"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "bz2": bz2.compress(TEXT.encode()),
+    "xz": lzma.compress(TEXT.encode()),
+    "zip": zipped(**{"t.csv": TEXT, "README.txt": "hello", "__MACOSX/._t.csv": "x"}),
+    "parquet": saved("to_parquet"),
+    "stata": saved("to_stata", write_index=False, version=118),
+    "zipped stata": zipped(**{"t.dta": saved("to_stata", write_index=False, version=118)}),
+    "xlsx": saved("to_excel", index=False, startrow=2, startcol=1, engine="openpyxl"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(tmp_path, form):
+    table = read(tmp_path, FORMS[form])
+    assert list(table.columns) == ["id", "name", "code"]
+    assert table.fillna("").to_numpy().tolist() == ROWS
+
+
+BROKEN = {
+    "empty": (b"", "is empty"),
+    "blank": (b"\n \n", "is empty"),
+    "header only": ("id,code\n", "no rows"),
+    "cut gzip": (FORMS["gzip"][:-12], "cut short"),
+    "cut zip": (FORMS["zip"][:-30], "cut short"),
+    "cut parquet": (FORMS["parquet"][:-30], "cut short"),
+    "cut xlsx": (FORMS["xlsx"][:-300], "cut short"),
+    "cut stata": (FORMS["stata"][:200], "cut short"),
+    "cut sas": (b"HEADER RECORD*******LIBRARY HEADER", "cut short"),
+    "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not text"),
+    "old excel": (b"\xd0\xcf\x11\xe0\xa1", "Save it as xlsx"),
+    "cport": (b"**COMPRESSED** **COMPRESSED**", "only SAS reads"),
+    "two tables": (zipped(**{"a.csv": TEXT, "b.csv": TEXT}), "holds 2 tables"),
+    "twin columns": ("id,id\n1,2\n", "Two columns"),
+    "open quote": (TEXT + '8,"Ann,4019\n', "Broken table"),
+    "long row": (TEXT + "8,Lee, Ann,4019\n", "row 5 has more cells"),
+    "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "row 205 has more cells"),
+    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "row 205 has more cells"),
+    "no line ends": ("a," * 30_000, "limit is 20,000"),
+    "gzip bomb": (gzip.compress(b"0" * 2**24) * 300, "over 200 times its size"),
+    "zip bomb": (zipped(**{"t.csv": b"0" * (2**25 + 1)}), "over 200 times its size"),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_broken_files_are_refused_by_name(tmp_path, fault):
+    data, message = BROKEN[fault]
+    with pytest.raises(InputError, match=f"table: .*{message}"):
+        read(tmp_path, data)
+
+
+def test_paths_that_are_not_files(tmp_path):
+    for path in (tmp_path, tmp_path / "absent.csv"):
+        with pytest.raises(InputError, match="Check the path"):
+            read_table(path)
+
+
+@pytest.mark.parametrize(("limit", "form"), [("MAX_BYTES", "plain"), ("MAX_ROWS", "parquet"), ("MAX_ROWS", "xlsx")])
+def test_size_limits(tmp_path, monkeypatch, limit, form):
+    monkeypatch.setattr(files, limit, 2)
+    with pytest.raises(InputError, match=r"over (the limit of )?2\b"):
+        read(tmp_path, FORMS[form])
+
+
+def test_a_named_encoding(tmp_path):
+    assert read(tmp_path, "id,город\n1,Омск\n".encode("cp1251"), encoding="cp1251")["город"][0] == "Омск"
+
+
+def test_one_column(tmp_path):
+    assert list(read(tmp_path, 'note\ntea\n"jam, bread"\nmilk\n')["note"]) == ["tea", "jam, bread", "milk"]
+
+
+def test_sheets_are_not_guessed(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for year in (2018, 2019):
+            pd.DataFrame({"year": [year], "code": "x"}).to_excel(book, sheet_name=str(year), index=False)
+    with pytest.raises(InputError, match="Pass sheet"):
+        read_table(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="no sheet '2020'"):
+        read_table(tmp_path / "book.xlsx", sheet="2020")
+    assert list(read_table(tmp_path / "book.xlsx", sheet="2019")["year"]) == [2019]
+
+
+def test_parquet_keeps_types_and_large_ids(tmp_path):
+    frame = pd.DataFrame(
+        {"id": pd.array([2**53 + 1, None]), "size": pd.Categorical(["S", "L"], ["S", "L"], ordered=True)}
+    )
+    (tmp_path / "seed=0").mkdir()
+    pd.testing.assert_frame_equal(read(tmp_path / "seed=0", saved("to_parquet", frame)), frame)
