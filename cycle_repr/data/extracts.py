@@ -73,8 +73,8 @@ def read_codes(codes: pd.Series, table: Table, icd: bool) -> pd.Series:
     numbers = np.array([not isinstance(value, str) for value in values], dtype=bool) & ~as_text(values).str.match("-")
     if icd and numbers.any():
         warnings.warn(
-            f"ICD code {first_of(values[numbers])} is stored as a number, so zeros at either end may be lost: 0389 would "
-            "be read as 389. If you can, export the column again as text.",
+            f"ICD code {first_of(values[numbers])} is stored as a number, so zeros at either end may be lost: "
+            "0389 would be read as 389. If you can, export the column again as text.",
             stacklevel=2,
         )
     return text_column(codes)
@@ -85,8 +85,8 @@ def _read_times(column: pd.Series, date_format: str | None) -> pd.Series:
     named_date = re.search("date|dt$|dttm|timestamp", plain(column.name))
     if named_date and time_kind(times) == "numbers" and times.median() > 10_000:
         warnings.warn(
-            f"Column {column.name!r} holds numbers, which give an order and no dates. If they count days or seconds, pass "
-            "date_format='excel', 'sas' or 'unix'.",
+            f"Column {column.name!r} holds numbers, which give an order and no dates. If they count days or seconds, "
+            "pass date_format='excel', 'sas' or 'unix'.",
             stacklevel=2,
         )
     return times

@@ -6,7 +6,7 @@
 __all__ = ['MAX_BYTES', 'MAX_EXPANSION', 'MAX_ROWS', 'TABLE_SUFFIXES', 'PACKED_SUFFIXES', 'naming', 'Table', 'is_table_name',
            'open_table', 'read_table']
 
-# %% ../../nbs/library/data/06_files.ipynb #41a80417
+# %% ../../nbs/library/data/06_files.ipynb #0e8a71eb
 import bz2
 import gzip
 import io
@@ -26,7 +26,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .delimited import SAMPLE_ROWS, find_header, find_table
+from .delimited import SAMPLE_ROWS, find_header, find_table, read_rows
 from .values import as_text
 from ..errors import InputError
 
@@ -189,9 +189,7 @@ def _open_parquet(source: Path | bytes, path: Path, partition: Sequence[str] = (
 # %% ../../nbs/library/data/06_files.ipynb #17ccc1d5
 def _open_text(data: bytes, path: Path, encoding: str | None) -> Table:
     found = find_table(data, encoding)
-    return Table(
-        str(path), path, "text", _names(found.header), lambda at, _: (chunk[at].astype(str) for chunk in found.chunks())
-    )
+    return Table(str(path), path, "text", _names(found.header), lambda at, _: iter([read_rows(found, at)]))
 
 # %% ../../nbs/library/data/06_files.ipynb #b94b3d77
 def _read_sheets(data: bytes, sheet: str | None) -> dict[str, pd.DataFrame]:
@@ -244,6 +242,8 @@ def _open_bytes(data: bytes, name: str, path: Path, sheet: str | None, encoding:
         raise InputError("This is a SAS CPORT file, which only SAS reads. Use the Stata or xlsx file of the same data.")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an old or password-protected Excel file. Save it as xlsx or CSV.")
+    if data.startswith(b"ustar", 257):
+        raise InputError("This is a tar archive. Unpack it, and name a file or folder.")
     return _open_text(data, path, encoding)
 
 # %% ../../nbs/library/data/06_files.ipynb #4ce64a0d

@@ -63,9 +63,9 @@ def files_named(folder: Path, stem: str) -> list[Path]:
 # %% ../../nbs/library/data/09_formats.ipynb #1e131701
 def _latest_by_id(ids: pd.Series, times: pd.Series, wanted: pd.Series) -> pd.Series:
     """Look up the latest time of each wanted id."""
-    latest = times.groupby(text_column(ids).to_numpy()).max().drop("", errors="ignore")
-    positions, values = distinct(wanted)
-    return spread(latest.reindex(as_text(values)), positions, wanted.index)
+    if ids.dtype != wanted.dtype:
+        ids, wanted = text_column(ids).replace("", None), text_column(wanted)
+    return times.groupby(ids).max().reindex(wanted).set_axis(wanted.index)
 
 # %% ../../nbs/library/data/09_formats.ipynb #72bc6a53
 def _mimic_stays(table: Table, layout: Layout) -> pd.DataFrame:
@@ -93,8 +93,7 @@ def _mimic(table: Table, layout: Layout, _: int | None) -> Iterator[Extract]:
     events["code"] = read_codes(rows["icd9_code" if third else "icd_code"], table, icd=True)
     events["system"] = ICD9 if third else rows["icd_version"]
     reasons = pd.Series("no dated admission", index=rows.index[events["time"].isna()])
-    coded = text_column(distinct(visits[text_column(events["code"]) != ""])[1])
-    uncoded = len(pd.Index(text_column(stays["visit"])).difference(coded))
+    uncoded = int((~stays["visit"].isin(visits[text_column(events["code"]) != ""].unique())).sum())
     yield Extract(events, events["subject"], reasons, {"visits_without_codes": uncoded})
 
 # %% ../../nbs/library/data/09_formats.ipynb #97af7f5b

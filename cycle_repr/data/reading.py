@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'read_events', 'stream_events']
 
-# %% ../../nbs/library/data/10_reading.ipynb #a9351fd2
+# %% ../../nbs/library/data/10_reading.ipynb #3e22b3a1
 import logging
 import os
 import warnings
@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .columns import Layout
 from .events import subject_keys
@@ -137,7 +139,8 @@ def _combine(parts: list[pd.DataFrame], form: str) -> pd.DataFrame:
     if form == "MEPS":
         events = events.drop_duplicates()
     order = [name for name in ("subject", "time", "visit", "rank", "system", "code") if name in events]
-    return events.sort_values(order, ignore_index=True)
+    keys = pa.Table.from_pandas(events[order], preserve_index=False)  # Arrow looks at later columns only for ties
+    return events.take(pc.sort_indices(keys, [(name, "ascending") for name in order]).to_numpy()).reset_index(drop=True)
 
 # %% ../../nbs/library/data/10_reading.ipynb #5ecdc0af
 def _pieces(

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['time_kind', 'parse_times', 'check_times']
 
-# %% ../../nbs/library/data/03_times.ipynb #7c5c0be9
+# %% ../../nbs/library/data/03_times.ipynb #cfbd174d
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .values import MISSING_WORDS, as_text, distinct, first_of, spread
 from ..errors import InputError
@@ -83,11 +85,11 @@ def _from_text(text: pd.Series, name: str) -> pd.Series:
         )
     if (short := text.str.match(_SHORT_DATE)).any():
         text = text.mask(short, _year_first(text[short], name))
+    with suppress(pa.ArrowInvalid):  # Arrow is the fastest, but stops at the first date that it can't read
+        return pd.Series(pa.array(text).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False), index=text.index)
     dates = _dates(text.where(text.str.match(r"\d{4}(?:\D|\d{4})")), "ISO8601")
-    if (rest := dates.isna() & text.str.lower().str.match(_PLAIN_DATE)).any():
-        spaced = text[rest].str.replace(r"([A-Za-z]\d{4}):", r"\1 ", regex=True)  # SAS writes 25APR2019:10:30:00
-        dates = dates.mask(rest, _dates(spaced, "mixed"))
-    return dates
+    rest = text[dates.isna()].str.replace(r"([A-Za-z]\d{4}):", r"\1 ", regex=True)  # SAS writes 25APR2019:10:30:00
+    return dates.fillna(_dates(rest[rest.str.lower().str.match(_PLAIN_DATE)], "mixed"))
 
 # %% ../../nbs/library/data/03_times.ipynb #8582d3b7
 _EPOCHS = {"excel": ("D", "1899-12-30"), "sas": ("D", "1960-01-01"), "unix": ("s", "unix")}
@@ -96,7 +98,8 @@ _EPOCHS = {"excel": ("D", "1899-12-30"), "sas": ("D", "1960-01-01"), "unix": ("s
 def _with_format(values: pd.Series, text: pd.Series, date_format: str) -> pd.Series:
     if date_format in _EPOCHS:
         unit, origin = _EPOCHS[date_format]
-        dates = _dates(pd.to_numeric(text, errors="coerce"), unit=unit, origin=origin).dt.round("ms")
+        counts = pd.to_numeric(text, errors="coerce")
+        dates = _dates(counts.where(counts.abs() < 1e11), unit=unit, origin=origin).dt.round("ms")
     elif "%" not in date_format:
         raise InputError(
             f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y', nor one of {list(_EPOCHS)}."

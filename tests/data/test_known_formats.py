@@ -1,6 +1,7 @@
 """The published formats, on small made-up files."""
 
 import struct
+import warnings
 
 import pandas as pd
 import pytest
@@ -125,8 +126,8 @@ def test_omop(omop):
     assert events["visit"].nunique() == 4
 
 
-@pytest.mark.filterwarnings("ignore:.*Dropped 1 of 6")
 def test_omop_options(omop):
+    warnings.filterwarnings("ignore", ".*Dropped 1 of 6")
     assert list(read_events(omop, system="omop")["code"]) == ["11", "12", "13", "14", "15"]
     assert "2 2120-01-02 icd10:E875" in listed(read_events(omop, system="icd10"))
     (omop / "visit_occurrence.csv").unlink()

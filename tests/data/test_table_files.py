@@ -4,12 +4,15 @@ import bz2
 import gzip
 import io
 import lzma
+import tarfile
 import zipfile
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from cycle_repr.data import files
+from cycle_repr.data import delimited, files
 from cycle_repr.data.files import read_table
 from cycle_repr.errors import InputError
 
@@ -88,13 +91,14 @@ BROKEN = {
     "cut sas": (b"HEADER RECORD*******LIBRARY HEADER", "cut short"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not text"),
     "old excel": (b"\xd0\xcf\x11\xe0\xa1", "Save it as xlsx"),
+    "tar": (tarfile.TarInfo("t.csv").tobuf() + TEXT.encode(), "tar archive"),
     "cport": (b"**COMPRESSED** **COMPRESSED**", "only SAS reads"),
     "two tables": (zipped(**{"a.csv": TEXT, "b.csv": TEXT}), "holds 2 tables"),
     "twin columns": ("id,id\n1,2\n", "Two columns"),
-    "open quote": (TEXT + '8,"Ann,4019\n', "Broken table"),
-    "long row": (TEXT + "8,Lee, Ann,4019\n", "row 5 has more cells"),
-    "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "row 205 has more cells"),
-    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "row 205 has more cells"),
+    "open quote": (TEXT + '8,"Ann,4019\n', "quotation mark left open"),
+    "long row": (TEXT + "8,Lee, Ann,4019\n", "Row 5 has more cells"),
+    "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "Row 205 has more cells"),
+    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "Row 205 has more cells"),
     "no line ends": ("a," * 30_000, "limit is 20,000"),
     "gzip bomb": (gzip.compress(b"0" * 2**24) * 300, "over 200 times its size"),
     "zip bomb": (zipped(**{"t.csv": b"0" * (2**25 + 1)}), "over 200 times its size"),
@@ -146,3 +150,17 @@ def test_parquet_keeps_types_and_large_ids(tmp_path):
     )
     (tmp_path / "seed=0").mkdir()
     pd.testing.assert_frame_equal(read(tmp_path / "seed=0", saved("to_parquet", frame)), frame)
+
+
+CELLS = st.sampled_from(["", " ", "007", " NA ", '"a,b"', '"say ""x"""', '5" nail', ' "q"', '"two\nlines"'])
+
+
+@settings(max_examples=100)
+@given(st.lists(st.just(()) | st.tuples(CELLS, CELLS), max_size=4), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_both_parsers_give_the_same_rows(rows, ending, final):
+    lines = ["Title", "", "id,code", "1,2", "3,4", *map(",".join, rows)]
+    found = delimited.find_table((ending.join(lines) + ending * final).encode())
+    slow = pd.concat(delimited._ragged_rows(found, [1, 0]))
+    assert delimited.read_rows(found, [1, 0]).to_dict("split") == slow.to_dict("split")
+    if '"' not in "".join(lines):
+        assert delimited._regular_rows(found, [1, 0]) is not None
