@@ -73,7 +73,7 @@ def _apply(rules: dict[str, NDArray[np.bool_]], owner: NDArray[np.intp]) -> tupl
         subjects = int(np.count_nonzero(np.bincount(owner[kept])))
         attrition.append({"step": step, "removed": removed, "rows": int(kept.sum()), "subjects": subjects})
     if not kept.any():
-        causes = "; ".join(f"{row['step'].lower()}: {row['removed']:,}" for row in attrition[1:])
+        causes = "; ".join(f"{row['step']}: {row['removed']:,}".lower() for row in attrition[1:])
         raise InputError(f"None of the {len(owner):,} visits is left in the cohort ({causes}). Change gap or horizon.")
     return kept, attrition
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Table', 'refuse_rows', 'read_labels', 'read_split']
 
-# %% ../../nbs/library/data/22_labels.ipynb #73586a3e
+# %% ../../nbs/library/data/22_labels.ipynb #71df0320
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .events import subject_keys
+from .files import read_table
 from ..errors import InputError
 
 # %% ../../nbs/library/data/22_labels.ipynb #b796c10f
@@ -27,8 +28,6 @@ def _load(source: Table, what: str) -> pd.DataFrame:
         return (source.reset_index(named) if named else source).reset_index(drop=True)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {what} is a {type(source).__name__}. Give a DataFrame or the path of a table.")
-    from cycle_repr.data.files import read_table
-
     if not Path(source).is_dir():
         return read_table(source).reset_index(drop=True)
     shards = sorted(Path(source).rglob("*.parquet"))

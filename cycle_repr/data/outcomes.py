@@ -70,4 +70,4 @@ def is_outcome(
         )
     if absent:
         warnings.warn(f"No event has the outcome's {', '.join(absent)}. Check the spelling.", stacklevel=3)
-    return np.asarray(np.any(list(found.values()), axis=0))[groups.ngroup().to_numpy()]
+    return np.asarray(np.array(list(found.values())).any(axis=0))[np.asarray(groups.ngroup(), dtype=np.intp)]

@@ -20,7 +20,8 @@ def number_subjects(subjects: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
     """Each row's subject number, and the sorted text keys that the numbers point into."""
     found, distinct = pd.factorize(subjects)
     numbers, keys = pd.factorize(subject_keys(distinct), sort=True)
-    return numbers[found], pd.Index(keys)
+    order = np.argsort(keys.str.len(), kind="stable") if keys.str.isdigit().all() else np.arange(len(keys))
+    return np.argsort(order)[numbers][found], keys[order]
 
 # %% ../../nbs/library/data/20_timelines.ipynb #1d8305ce
 @dataclass(frozen=True)

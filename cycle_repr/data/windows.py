@@ -28,9 +28,9 @@ _LONGEST = timedelta(days=36_500)
 
 
 def _duration(value: Span, name: str) -> timedelta:
-    duration = None
+    duration: timedelta | None = None
     if isinstance(value, timedelta | np.timedelta64):
-        duration = pd.Timedelta(value).to_pytimedelta() if pd.notna(value) else None
+        duration = timedelta(seconds=pd.Timedelta(value).total_seconds()) if pd.notna(value) else None
     elif str(value).strip() == "0":
         duration = timedelta(0)
     elif (parts := re.fullmatch(r"\s*(\d{1,7}(?:\.\d+)?)\s*([a-z]+?)s?\s*", str(value).lower())) and parts[2] in _UNITS:
