@@ -88,5 +88,5 @@ def test_the_demo_works_offline_says_it_is_simulated_and_feeds_the_other_command
     assert Path("demo/simulated_report.png").read_bytes().startswith(b"\x89PNG")
 
     run("embed demo/model demo/simulated_events.csv --out z.parquet")
-    again = pd.read_parquet("z.parquet").astype({"subject": int}).sort_values("subject", ignore_index=True)
+    again = pd.read_parquet("z.parquet").astype({"subject": int})
     pd.testing.assert_frame_equal(again, pd.read_parquet("demo/simulated_embeddings.parquet"), atol=1e-4)
