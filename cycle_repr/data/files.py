@@ -237,6 +237,8 @@ def _open_bytes(data: bytes, name: str, path: Path, sheet: str | None, encoding:
         return _open_statistical(pd.read_stata(stream, convert_categoricals=False), path)
     if data.startswith(b"HEADER RECORD*******LIB") or suffix == ".sas7bdat":
         form = "sas7bdat" if suffix == ".sas7bdat" else "xport"
+        if form == "xport" and len(data) % 80:  # pandas would only warn
+            raise EOFError("its last record is incomplete")
         return _open_statistical(pd.read_sas(stream, format=form, encoding=encoding or "latin-1"), path)
     if data.startswith(b"**COMPRESSED**"):
         raise InputError("This is a SAS CPORT file, which only SAS reads. Use the Stata or xlsx file of the same data.")

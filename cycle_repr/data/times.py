@@ -122,7 +122,7 @@ def _parse_distinct(values: pd.Series, name: str, date_format: str | None) -> pd
     text = as_text(values)
     known = ~text.str.upper().isin(MISSING_WORDS)
     values, text = values[known], text[known]
-    is_number = text.str.fullmatch(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+    is_number = text.str.fullmatch(r"[+-]?(?:[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
     if date_format is None and is_number.all():
         return _from_numbers(pd.to_numeric(text), name)
     dates = _from_text(text, name) if date_format is None else _with_format(values, text, date_format)

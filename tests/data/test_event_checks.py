@@ -204,6 +204,8 @@ def test_ways_to_write_a_date(given):
         (["2019-02-31"], "not a time"),
         (["10:30"], "not a time"),
         (["today"], "not a time"),
+        (["9" * 23], "not a time"),
+        (["٣"], "not a time"),
         (["2019-04-25", "3"], "'3' in row 1"),
         (["2019-04-25", "2019"], "'2019' in row 1"),
         (["1", "2", "soon"], "'soon' in row 2"),

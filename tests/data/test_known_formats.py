@@ -223,3 +223,11 @@ def test_diabetes130(tmp_path):
     with pytest.warns(UserWarning, match="leading zeros"):
         events = read_events(tmp_path)
     assert listed(events) == ["5 99 icd9:25083", "5 99 icd9:038", "5 100 icd9:008", "5 100 icd9:V27"]
+
+
+def test_a_cut_sas_file_is_not_read_in_part(tmp_path):
+    to_xport(pd.DataFrame({"MRN": "a", "DAY": range(20), "CODE": "tea"}), path := tmp_path / "cut.xpt")
+    assert list(read_events(path)["time"]) == list(range(20))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short"):
+        read_events(path)
