@@ -19,9 +19,9 @@ from ..data.bags import bag_sum
 from ..data.visits import Visits
 
 # %% ../../nbs/library/cycle/05_encoder.ipynb #990bbfc4
-def visit_vectors(transformation: CodeTable, visits: Visits) -> Tensor:
-    """$S_0$, of shape (visits, visit_dim)."""
-    total = transformation.total(visits.codes)
+def visit_vectors(transformation: CodeTable, visits: Visits, weights: Tensor | None = None) -> Tensor:
+    """$S_0$, of shape (visits, visit_dim). A code whose weight is 0 is left out."""
+    total = transformation.total(visits.codes, weights)
     scale: float = total.shape[1] ** 0.5
     return F.normalize(total, dim=1) * scale
 

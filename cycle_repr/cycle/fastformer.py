@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['AttentionPool', 'AdditiveAttention', 'FeedForward', 'FastformerLayer']
 
-# %% ../../nbs/library/cycle/04_fastformer.ipynb #d2532b07
+# %% ../../nbs/library/cycle/04_fastformer.ipynb #635321d2
+import torch
 from torch import Tensor, nn
 
 from ..data.bags import Bags, bag_softmax, bag_sum
@@ -20,7 +21,7 @@ class AttentionPool(nn.Module):
 
     def forward(self, x: Tensor, rows: Bags) -> Tensor:
         weights = bag_softmax(self.score(x), rows)  # (visits, heads)
-        return bag_sum((x.unflatten(1, (weights.shape[1], -1)) * weights[..., None]).flatten(1), rows)
+        return bag_sum((torch.unflatten(x, 1, (weights.shape[1], -1)) * weights[..., None]).flatten(1), rows)
 
 # %% ../../nbs/library/cycle/04_fastformer.ipynb #a16d007d
 class AdditiveAttention(nn.Module):

@@ -97,4 +97,4 @@ class QuadraticNavigation(Navigation):
     def forward(self, z: Tensor, codes: Tensor) -> Tensor:
         d = self.directions(codes)
         per_code = self.judge(d) + self.bias.index_select(0, codes)
-        return F.linear(z * self.curvature / self.stride, d, per_code) + self.judge(z)[:, None]
+        return F.linear(z * self.curvature / self.stride, d, per_code).add_(self.judge(z)[:, None])

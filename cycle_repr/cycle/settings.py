@@ -44,11 +44,12 @@ class Settings:
     timing: bool = True  # so are the days between visits, where there are dates
     navigation: str = "quadratic"  # or "hidden", or "none" for a linear head
     # The losses; a weight of 0 removes the loss and its network
-    diffusion_weight: float = 1.0
+    diffusion_weight: float = 0.2
     diffusion_target: str = "velocity"  # or "noise"
     cycle: bool = True
-    spelling_weight: float = 0.05
-    diffuse_every: int = 4  # diffusion and spelling take every n-th row of a batch
+    spelling_weight: float = 0.25
+    diffuse_every: int = 2  # diffusion and spelling take every n-th row of a batch
+    hide_codes: float = 0.35  # share of those rows' codes that the encoder must spell without seeing them
     sampled_codes: int = 2048  # with more codes than this, the absent ones are sampled
     forecast_weight: float = 1.0
     horizon_days: float = 365.0  # of the forecast, if times are dates
@@ -57,14 +58,13 @@ class Settings:
     label_weight: float = 1.0  # of the class head, if `fit` is given labels
     two_updates: bool = False  # alternate between the losses, rather than sum them
     threshold: float = 0.05  # with two updates: the second runs only while a diffusion loss is above this
-    forecast_metric: float = 0.5  # share of the embedding's variance that is arranged by forecast
+    forecast_metric: float = 0.35  # share of the embedding's variance that is arranged by forecast
     # Training
     cut_histories: bool = True  # train on the past of every visit, not only on whole histories
-    code_dropout: float = 0.1  # chance that a code is hidden from the encoder's own vectors
     steps: int = 0  # 0 follows the size of the data; `max_steps` overrides it
     batch_size: int = 0  # 0 follows the size of the data
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.1
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.4
     average: float = 0.99  # decay of the moving average of the weights; 0 is off
     held_out: float = 0.04  # share of subjects set aside for early stopping; 0 is off
     precision: str = "auto"  # or "float32" or "bfloat16"
@@ -81,8 +81,9 @@ PRESETS: Mapping[str, Settings] = {
         long_e_codes=False, max_visits=4, max_codes=13, recent_visits=False, borrow_unseen=False,
         transformation="algorithm1", visit_dim=400, dim=400, width=128,
         own_vectors=False, counts=False, timing=False, navigation="hidden",
-        diffusion_target="noise", spelling_weight=1.0, diffuse_every=1, forecast_weight=0.0, two_updates=True,
-        forecast_metric=0.0, cut_histories=False, code_dropout=0.0,
+        diffusion_weight=1.0, diffusion_target="noise",
+        spelling_weight=1.0, diffuse_every=1, forecast_weight=0.0, two_updates=True,
+        forecast_metric=0.0, cut_histories=False, hide_codes=0.0,
         batch_size=128, learning_rate=1e-3, weight_decay=0.01, average=0.0, held_out=0.0,
     ),
 }  # fmt: skip
@@ -97,7 +98,7 @@ _CHOICES = {
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["max_codes", "heads", "own_rows", "diffuse_every", "sampled_codes", "horizon_visits"], (1, 10**6)),
     **dict.fromkeys(["max_visits", "visit_dim", "width"], (1, 8192)),
-    **dict.fromkeys(["code_dropout", "held_out"], (0, 0.9)),
+    **dict.fromkeys(["hide_codes", "held_out"], (0, 0.9)),
     "dim": (0, 8192), "depth": (0, 64), "horizon_days": (1e-3, 40_000),
     "forecast_metric": (0, 1), "average": (0, 0.9999),
 }  # fmt: skip
@@ -168,7 +169,9 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 # %% ../../nbs/library/cycle/00_settings.ipynb #2511ae35
 def sized(settings: Settings, n_examples: int) -> Settings:
     """`settings` with `dim`, `batch_size` and `steps` filled in."""
-    dim = settings.dim or (64 if n_examples < 10_000 else 128 if n_examples < 200_000 else 256)
+    dim = settings.dim or (
+        64 if n_examples < 10_000 else 128 if n_examples < 200_000 else 192 if n_examples < 2_000_000 else 256
+    )
     batch_size = settings.batch_size or (128 if n_examples < 10_000 else 256 if n_examples < 200_000 else 512)
-    steps = settings.steps or max(300, min(12 * n_examples // batch_size, round(8 * math.sqrt(n_examples))))
+    steps = settings.steps or max(300, min(6 * n_examples // batch_size, round(4.5 * math.sqrt(n_examples))))
     return replace(settings, dim=dim, batch_size=batch_size, steps=steps)

@@ -11,7 +11,6 @@ from toys import plan
 
 from cycle_repr import CycleEncoder, simulate_events
 from cycle_repr.cycle.cycle import Noise
-from cycle_repr.cycle.encoder import Shown
 from cycle_repr.cycle.examples import HistoryExamples
 from cycle_repr.cycle.fitting import prepare
 from cycle_repr.cycle.objective import Draws, all_losses, draw_step
@@ -63,10 +62,10 @@ class WithNoise:
         def joined(parts):
             return [torch.cat(field).to(self.device) for field in zip(*parts, strict=True)]
 
-        shown = Shown(*joined(draws.shown for draws in each))
+        (coins,) = joined([draws.coins] for draws in each)
         noise = Noise(*joined(draws.noise for draws in each[:: settings.diffuse_every]))
         offset = torch.tensor(0.5, device=self.device)
-        return self.examples.to(self.device).batch(rows, generator), Draws(shown, noise, offset)
+        return self.examples.to(self.device).batch(rows, generator), Draws(coins, noise, offset)
 
 
 class GivenNoise(Objective):

@@ -1,0 +1,164 @@
+"""Score encoders on the MEPS benchmark, and record the scores in results/meps.csv.
+
+    python benchmarks/meps.py references --final
+    python benchmarks/meps.py run default --seed 0 --final
+    python benchmarks/meps.py run "without cycle" "without spelling"
+    python benchmarks/meps.py coles .tools/coles/bin/python --final
+
+Scores are on the tuning people, unless --final is given. CYCLE_REPR_DATA names the folder that holds meps/rounds.parquet.
+Peak memory is the process's, so only the first run of a command has its own. Needs Linux or macOS.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from sklearn.metrics import roc_auc_score
+
+from cycle_repr import CycleEncoder, TrainingError
+from cycle_repr.cycle.settings import PRESETS
+from cycle_repr.outputs import replacing
+from cycle_repr.studies.meps import MEPS_OUTCOMES, MepsTask, build_task, read_rounds, score_embeddings, score_references
+from cycle_repr.studies.results import record
+
+
+def changing(**settings: Any) -> dict[str, Any]:
+    return {"max_steps": 1_200, "settings": settings}
+
+
+def as_in_paper(*names: str) -> dict[str, Any]:
+    return changing(**{name: getattr(PRESETS["paper"], name) for name in names})
+
+
+RUNS: dict[str, dict[str, Any]] = {
+    "paper": {"preset": "paper"},
+    "paper, untrained": {"preset": "paper", "max_steps": 0},
+    "default": {},
+    "default, untrained": {"max_steps": 0},
+    "default, 300 steps": {"max_steps": 300},
+    "default, outcomes not forecast": {
+        "settings": {"forecast_exclude": [code for codes in MEPS_OUTCOMES.values() for code in codes]}
+    },
+    # The ablation. Timing and E codes also differ from the paper, but MEPS rounds have no dates and no ICD-9 E codes.
+    "nothing changed": changing(),
+    "without forecast": changing(forecast_weight=0),
+    "without forecast or cuts": changing(forecast_weight=0, cut_histories=False),
+    "without readout": as_in_paper("forecast_metric"),
+    "without own vectors": as_in_paper("own_vectors"),
+    "without counts": as_in_paper("counts"),
+    "without hidden codes": as_in_paper("hide_codes"),
+    "Algorithm 1": as_in_paper("transformation", "visit_dim"),
+    "paper's caps": as_in_paper("max_visits", "max_codes", "recent_visits", "borrow_unseen"),
+    "hidden-layer navigation": as_in_paper("navigation"),
+    "loss on the noise": as_in_paper("diffusion_target"),
+    "paper's loss weights": as_in_paper("diffusion_weight", "spelling_weight", "diffuse_every"),
+    "two updates": as_in_paper("two_updates"),
+    "paper's optimiser": as_in_paper("learning_rate", "weight_decay", "average", "held_out"),
+    "paper's sizes": as_in_paper("dim", "width", "batch_size"),
+    "without diffusion": changing(diffusion_weight=0),
+    "without cycle": changing(cycle=False),
+    "without spelling": changing(spelling_weight=0),
+    "without navigation": changing(navigation="none"),
+}
+
+
+def save(name: str, run: str, seed: int, table: pd.DataFrame, **facts: Any) -> None:
+    rows = table.round(4).assign(**facts)
+    rows.insert(0, "seed", seed)
+    rows.insert(0, "run", run)
+    command = shlex.join(["python", "benchmarks/meps.py", *sys.argv[1:]])
+    record(name, rows.to_dict("records"), command, key=["run", "seed", "people"])
+    print(run, table.select_dtypes("float").mean().round(4).to_dict(), facts, flush=True)
+
+
+def forecast_scores(encoder: CycleEncoder, task: MepsTask, events: pd.DataFrame, people: str) -> pd.DataFrame:
+    """AUROC and calibration, for everyone and for those who were interviewed again. No probe is fitted."""
+    scored = task.part.index[task.part == people]
+    histories = task.histories[task.histories["subject"].isin(scored)]
+    returned = scored.isin(events.loc[events["time"] > 3, "subject"])
+    codes = [code for outcome in MEPS_OUTCOMES.values() for code in outcome]
+    rows = []
+    for among, assume_return, kept in (("everyone", False, scored), ("returned", True, scored[returned])):
+        risks = encoder.forecast(histories, codes, assume_return=assume_return).loc[kept]
+        for name, outcome in MEPS_OUTCOMES.items():
+            both = pd.DataFrame(
+                {"risk": 1 - (1 - risks[list(outcome)]).prod(axis=1), "y": task.labels[name][kept]}
+            ).dropna()
+            top = both[both["risk"] >= both["risk"].quantile(0.9)]
+            rows.append(
+                {"outcome": name, "people": people, "among": among, "cases": int(both["y"].sum())}
+                | {"auroc": roc_auc_score(both["y"], both["risk"])}
+                | {"predicted_over_observed": both["risk"].sum() / both["y"].sum()}
+                | {"same_in_top_tenth": top["risk"].sum() / top["y"].sum()}
+            )
+    return pd.DataFrame(rows)
+
+
+def run(name: str, task: MepsTask, events: pd.DataFrame, seed: int, final: bool) -> None:
+    encoder, people = CycleEncoder(**RUNS[name], random_state=seed), "test" if final else "tuning"
+    wall, cpu = time.perf_counter(), time.process_time()
+    try:
+        encoder.fit(task.pretrain, progress=sys.stderr.isatty())
+    except TrainingError as error:
+        return save("meps", name, seed, pd.DataFrame({"people": [people]}), failure=str(error))
+    facts = {"fit_seconds": round(time.perf_counter() - wall), "fit_cpu_seconds": round(time.process_time() - cpu)}
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    cpu = time.process_time()
+    z = encoder.transform(task.histories)
+    more = {"embed_cpu_seconds": round(time.process_time() - cpu, 1), "fit_peak_gb": round(peak, 2)}
+    sizes = {"threads": torch.get_num_threads(), "steps": encoder.training_["steps"], "dim": z.shape[1]}
+    gate = {"spelling_on": round(encoder.history_["gate_1"].mean(), 3)} if "gate_1" in encoder.history_ else {}
+    if final:  # kept, outside git, so that they can be scored again
+        with replacing(f"build/embeddings/{name} {seed}.parquet") as partial:
+            z.to_parquet(partial)
+    save("meps", name, seed, score_embeddings(task, z, final=final), **facts, **more, **sizes, **gate)
+    if name == "default" and final:
+        save("forecast", name, seed, forecast_scores(encoder, task, events, people))
+
+
+def coles(python: str, task: MepsTask, seed: int, final: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{name}.parquet" for name in ("pretrain", "histories", "z")]
+        task.pretrain.to_parquet(paths[0], index=False)
+        task.histories.to_parquet(paths[1], index=False)
+        command = [python, str(Path(__file__).parent / "peers" / "coles.py"), *paths, "--seed", str(seed)]
+        facts = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+        scores = score_embeddings(task, pd.read_parquet(paths[2]).set_index("subject"), final=final)
+    save("meps", "CoLES", seed, scores, **facts, threads=1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["run", "references", "coles"])
+    parser.add_argument("names", nargs="*", help=f"for run, some of {list(RUNS)}; for coles, the peer's Python")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--final", action="store_true", help="score the test people")
+    options = parser.parse_args()
+    if options.action == "run" and not (options.names and set(options.names) <= set(RUNS)):
+        parser.error(f"run takes some of {list(RUNS)}")
+    if options.action == "coles" and len(options.names) != 1:
+        parser.error("coles takes the Python of an environment made by benchmarks/peers/setup_coles.sh")
+    events = read_rounds(os.environ.get("CYCLE_REPR_DATA", "."))
+    task = build_task(events)
+    if options.action == "references":
+        for name, table in score_references(task, final=options.final).items():
+            save("meps", name, 0, table)
+    elif options.action == "coles":
+        coles(options.names[0], task, options.seed, options.final)
+    else:
+        for name in options.names:
+            run(name, task, events, options.seed, options.final)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Measure training and embedding with the default preset on simulated events, and record it in results/speed.csv.
+
+    python benchmarks/speed.py [--steps 100] [--no-record]
+
+It uses a GPU if there is one. Each figure to compare is a ratio within one run. Needs Linux or macOS.
+"""
+
+import argparse
+import resource
+import shlex
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from reading import in_fresh_process
+from torch.utils.flop_counter import FlopCounterMode
+
+from cycle_repr import CycleEncoder
+from cycle_repr.cycle.fitting import plan_for, prepare
+from cycle_repr.cycle.settings import choose_settings
+from cycle_repr.data.events import check_events
+from cycle_repr.studies.results import record
+from cycle_repr.training.devices import pick_device
+from cycle_repr.training.loop import train
+
+FULL_SIZE = {"dim": 192, "batch_size": 512}  # what the default preset chooses for data the size of MEPS
+
+
+def random_events(n_subjects: int, n_codes: int) -> pd.DataFrame:
+    """Twelve events a subject in up to five visits, with a few common codes and many rare ones."""
+    rng, n = np.random.default_rng(0), 12 * n_subjects
+    code = np.r_[np.arange(n_codes), (n_codes * rng.random(n - n_codes) ** 4).astype(int)]
+    return pd.DataFrame(
+        {
+            "subject": rng.integers(n_subjects, size=n),
+            "time": np.datetime64("2020-01-01") + 100 * rng.integers(5, size=n),
+            "code": pd.Index([f"c{i}" for i in range(n_codes)])[code],
+        }
+    )
+
+
+def wait() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+
+
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The mean time of `work`, including whatever it left for a GPU to finish."""
+    wait()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    wait()
+    return (time.perf_counter() - start) / repeats
+
+
+def matmul_rate(device: torch.device) -> float:
+    """Float32 operations a second, in the best of five trials."""
+    size = 2048 if device.type == "cpu" else 8192
+    a = torch.randn(size, size, device=device)
+    return 2 * size**3 / min(seconds(lambda: a @ a) for _ in range(5))
+
+
+def step_costs(n_codes: int, steps: int) -> dict[str, float]:
+    device, settings = pick_device("auto"), choose_settings("default", FULL_SIZE)
+    ready = prepare(check_events(random_events(40_000, n_codes)), None, settings, random_state=0)
+
+    def run(n: int) -> None:
+        train(ready.objective, ready.examples, plan_for(ready.model.nets.settings, n), progress=False)
+
+    run(5)  # warms up
+    step = seconds(lambda: run(steps)) / steps
+    sample = ready.examples.batch(torch.randperm(len(ready.examples))[:512], torch.Generator())
+    with FlopCounterMode(display=False) as counter:  # counts matrix products only
+        torch.autograd.backward([loss.sum() for loss in ready.objective(sample, torch.Generator()).values()])
+    examples, rows = ready.examples.to(device), iter(torch.split(torch.randperm(len(ready.examples)), 512))
+    batch = seconds(lambda: examples.batch(next(rows), torch.Generator()), repeats=100)
+    rate = matmul_rate(device)
+    return {
+        "step_ms": 1e3 * step,
+        "batching_share": batch / step,
+        "matmul_gflops": rate / 1e9,
+        "matmul_share": counter.get_total_flops() / step / rate,
+    }
+
+
+def size_costs(n_subjects: int) -> dict[str, float]:
+    def peak() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+    encoder = CycleEncoder(max_steps=0, settings=FULL_SIZE)
+    encoder.fit(random_events(500, 100))  # warms up
+    before, events = peak(), random_events(n_subjects, 1_000)
+    costs = {"prepare_seconds": seconds(lambda: encoder.fit(events)), "prepare_gb": peak() - before}
+    return costs | {"embed_seconds": seconds(lambda: encoder.transform(events)), "embed_gb": peak() - before}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--steps", type=int, default=100, help="training steps to time")
+    parser.add_argument("--no-record", action="store_true", help="print only, and leave results/ alone")
+    options = parser.parse_args()
+    cases = {f"{n:,} codes": in_fresh_process(step_costs, n, options.steps) for n in (1_000, 30_000)}
+    cases |= {f"{n:,} subjects": in_fresh_process(size_costs, n) for n in (50_000, 500_000)}
+    device = pick_device("auto").type
+    rows = [
+        {"data": "simulated", "device": device, "case": case, "measure": measure, "value": round(value, 3)}
+        for case, costs in cases.items()
+        for measure, value in costs.items()
+    ]
+    print(pd.DataFrame(rows).to_string(index=False))
+    if not options.no_record:
+        record("speed", rows, shlex.join(["python", "benchmarks/speed.py", *sys.argv[1:]]), key=["device"])
+
+
+if __name__ == "__main__":
+    main()

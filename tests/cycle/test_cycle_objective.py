@@ -1,0 +1,144 @@
+"""The losses and updates, against the paper's equations written out."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from cycle_repr.cycle.encoder import visit_vectors
+from cycle_repr.cycle.fitting import prepare
+from cycle_repr.cycle.navigation import HiddenNavigation, QuadraticNavigation
+from cycle_repr.cycle.objective import all_losses
+from cycle_repr.cycle.settings import choose_settings
+from cycle_repr.cycle.spelling import inclusion_chances, sample_codes
+from cycle_repr.cycle.transformation import learn_transformation
+from cycle_repr.data.events import check_events
+from cycle_repr.errors import CollapseError, InputError
+from cycle_repr.training.loop import Plan, train
+
+
+def prepared(events, preset="paper", **settings):
+    narrow = {"dim": 16, "visit_dim": 16, "width": 16}
+    return prepare(check_events(events), None, choose_settings(preset, narrow | settings), random_state=0)
+
+
+@pytest.mark.parametrize("kind", [HiddenNavigation, QuadraticNavigation])
+def test_factorised_navigation_and_its_gradient_equal_the_literal_one(kind):
+    torch.manual_seed(0)
+    head, z = kind(torch.randn(11), dim=12, rows=11).double(), torch.randn(5, 12, dtype=torch.float64)
+    for parameter in head.parameters():
+        torch.nn.init.normal_(parameter)
+    codes = torch.tensor([9, 0, 4])
+    literal = torch.stack([torch.stack([head.judge(row + head.directions(codes)[i]) for i in range(3)]) for row in z])
+    literal = literal + head.bias[codes]
+    torch.testing.assert_close(head(z, codes), literal)
+    torch.testing.assert_close(head.paired(z[:3], codes), literal.diagonal())
+    ours, theirs = (torch.autograd.grad(y.sin().sum(), list(head.parameters())) for y in (head(z, codes), literal))
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_four_losses_of_one_history(events):
+    ready = prepared(events)
+    nets, batch = ready.objective.nets, ready.examples.batch(torch.tensor([3]), torch.Generator())
+    draws, visits = ready.objective.draw(batch, torch.Generator().manual_seed(0)), batch.visits
+    t, noise = draws.noise.t, draws.noise.gaussian
+    signal = float(np.prod(1 - np.linspace(1e-4, 0.02, 1000)[: int(t) + 1]))
+    clean = visit_vectors(nets.encoder.transformation, visits)
+    noisy = signal**0.5 * clean + (1 - signal) ** 0.5 * noise
+    u = torch.zeros(len(ready.model.vocabulary)).index_fill(0, visits.codes.items, 1)
+
+    expected, condition = {}, clean
+    for prefix in ("", "cycle_"):
+        z = nets.encoder(condition, visits)
+        guess = (1 - signal) ** 0.5 * noisy + signal**0.5 * nets.denoiser(noisy, t, z, visits.rows)
+        logits = nets.spelling.judge(z + nets.spelling.directions(torch.arange(len(u)))) + nets.spelling.bias
+        expected[prefix + "diffusion"] = F.mse_loss(guess, noise)[None]
+        expected[prefix + "spelling"] = F.binary_cross_entropy_with_logits(logits, u, reduction="sum")[None]
+        condition = (noisy - (1 - signal) ** 0.5 * guess) / signal**0.5  # eq. 10
+    torch.testing.assert_close(all_losses(nets, batch, draws, ready.objective.chances), expected, rtol=1e-3, atol=1e-5)
+
+
+def moved_parts(ready, updates):
+    nets, objective = ready.objective.nets, ready.objective
+    before = {name: tensor.clone() for name, tensor in nets.state_dict().items()}
+    objective.updates = lambda: updates
+    history = train(objective, ready.examples, Plan(3, 32, 1e-2, weight_decay=0.1), device="cpu", progress=False)
+    changed = [name for name, tensor in nets.state_dict().items() if not torch.equal(tensor, before[name])]
+    assert "encoder.transformation.weight" not in changed
+    return {name.split(".")[0] for name in changed}, history
+
+
+@pytest.mark.parametrize(("update", "parts"), [(0, {"encoder", "denoiser"}), (1, {"encoder", "spelling"})])
+def test_each_update_leaves_its_frozen_parts_untouched(update, parts, events):
+    ready = prepared(events)
+    assert moved_parts(ready, [ready.objective.updates()[update]])[0] == parts
+
+
+def test_spelling_is_off_below_the_threshold(events):
+    ready = prepared(events, threshold=100.0)
+    parts, history = moved_parts(ready, ready.objective.updates())
+    assert parts == {"encoder", "denoiser"}
+    assert not history["gate_1"].any()
+
+
+@pytest.mark.parametrize(("base", "cycle", "is_open"), [(0.06, 0.04, True), (0.04, 0.06, True), (0.04, 0.049, False)])
+def test_either_diffusion_loss_opens_the_gate(base, cycle, is_open, events):
+    gate = prepared(events).objective.updates()[1].gate
+    assert bool(gate({"diffusion": torch.tensor(base), "cycle_diffusion": torch.tensor(cycle)})) is is_open
+
+
+def test_the_cycle_sends_gradients_through_the_denoisers_estimate(events):
+    ready = prepared(events)
+    losses = ready.objective(ready.examples.batch(torch.arange(8), torch.Generator()), torch.Generator())
+    (gradient,) = torch.autograd.grad(losses["cycle_spelling"].sum(), ready.objective.nets.denoiser.read.weight)
+    assert gradient.abs().max() > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "losses"),
+    [
+        ({"cycle": False}, {"diffusion", "spelling"}),
+        ({"spelling_weight": 0}, {"diffusion", "cycle_diffusion"}),
+        ({"diffusion_weight": 0}, {"spelling"}),
+        ({"navigation": "none"}, {"diffusion", "cycle_diffusion", "spelling", "cycle_spelling"}),
+    ],
+)
+def test_parts_can_be_switched_off(settings, losses, events, small):
+    assert set(small("paper", max_steps=2, **settings).fit(events, progress=False).history_) - {"gate_1"} == losses
+
+
+def test_an_excluded_code_gives_the_forecast_no_gradient(events):
+    ready = prepared(events, "default", forecast_exclude=["I10"])
+    losses = ready.objective(ready.examples.batch(torch.arange(1_000), torch.Generator()), torch.Generator())
+    (gradient,) = torch.autograd.grad(losses["forecast"].sum(), ready.objective.nets.forecast.bias)
+    assert list(ready.model.vocabulary.tokens[(gradient == 0).numpy()]) == [("icd10", "I10")]
+
+
+def test_a_collapse_stops_training(events):
+    ready = prepared(events)
+    ready.objective.nets.encoder.widen.weight.requires_grad_(False).zero_()
+    with pytest.raises(CollapseError, match="has collapsed"):
+        train(ready.objective, ready.examples, Plan(2, 32, 1e-3), progress=False)
+
+
+def test_sampled_codes_are_distinct_and_as_likely_as_stated():
+    chances = inclusion_chances(1 / torch.arange(1, 301) ** 2, size=40)
+    hits = torch.zeros(300)
+    for offset in (torch.arange(500) + 0.5) / 500:
+        codes = sample_codes(chances, 40, offset).codes[:-1]
+        assert len(codes.unique()) == 40
+        hits[codes] += 1
+    torch.testing.assert_close(hits.double() / 500, chances, atol=0.003, rtol=0)
+
+
+def test_a_large_vocabulary_trains_with_samples_and_shared_rows(events, small):
+    encoder = small(max_steps=40, sampled_codes=32, own_rows=50).fit(events, progress=False)
+    assert len(encoder.model_.nets.forecast.table.weight) == 50 < encoder.training_["tokens"]
+    assert encoder.history_["forecast"].tail(10).mean() < encoder.history_["forecast"].head(10).mean()
+
+
+def test_algorithm_1_warns_before_it_collapses_and_has_a_limit():
+    with pytest.warns(UserWarning, match="effective rank fell"):
+        learn_transformation(200, 64, 6, epochs=18, rng=np.random.default_rng(0))
+    with pytest.raises(InputError, match="at most 10,000 distinct codes"):
+        learn_transformation(10_001, 64, 6, epochs=1, rng=np.random.default_rng(0))

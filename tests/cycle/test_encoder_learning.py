@@ -1,0 +1,106 @@
+"""Planted signals are found, and none is found in noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from cycle_repr import InputError
+
+
+def planted(n, seed):
+    """Two visits of random codes, and then `outcome`: with chance 0.6 after `sign`, and otherwise 0.1."""
+    rng = np.random.default_rng(seed)
+    sign = rng.random(n) < 0.3
+    outcome = rng.random(n) < np.where(sign, 0.6, 0.1)
+    subject = np.arange(n)
+    parts = [(subject, time, np.char.add("c", rng.integers(40, size=n).astype(str))) for time in (1, 1, 1, 2, 2, 2, 3)]
+    parts += [(subject[sign], 1, "sign"), (subject[outcome], 3, "outcome")]
+    events = pd.concat([pd.DataFrame({"subject": s, "time": t, "code": c}) for s, t, c in parts], ignore_index=True)
+    return events, pd.DataFrame({"subject": subject, "prediction_time": 2, "label": outcome, "sign": sign})
+
+
+@pytest.fixture(scope="module")
+def data():
+    return planted(2_000, seed=0), planted(2_000, seed=1)
+
+
+def probe(encoder, data, labels):
+    x, x_new = (encoder.transform(events, at=cohort) for events, cohort in data)
+    return roc_auc_score(labels[1], LogisticRegression().fit(x, labels[0]).decision_function(x_new))
+
+
+@pytest.fixture(scope="module")
+def forecaster(data, small):
+    return small(max_steps=300, horizon_visits=1, learning_rate=1e-2).fit(data[0][0], progress=False)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_training_brings_out_a_code_and_finds_nothing_in_noise(preset, data, small, forecaster):
+    room = {"visit_dim": 64, "transformation_epochs": 0} if preset == "paper" else {}  # its only view of the 42 codes
+    untrained = small(preset, max_steps=0, **room).fit(data[0][0])
+    trained = forecaster
+    if preset == "paper":
+        trained = small(preset, max_steps=200, learning_rate=1e-2, **room).fit(data[0][0], progress=False)
+    signs = [cohort["sign"] for _, cohort in data]
+    assert probe(trained, data, signs) > max(0.95, probe(untrained, data, signs))
+    assert probe(trained, data, np.random.default_rng(0).random((2, 2_000)) < 0.5) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_forecast_recovers_planted_chances(forecaster, data):
+    events, cohort = data[1]
+    chance = forecaster.forecast(events, ["outcome"], at=cohort)["outcome"].groupby(cohort["sign"].to_numpy()).mean()
+    assert chance[True] == pytest.approx(0.6, abs=0.08)
+    assert chance[False] == pytest.approx(0.1, abs=0.04)
+
+
+def test_the_forecast_is_nan_exactly_for_those_who_have_the_code(forecaster, data):
+    events, cohort = data[1]
+    chance = forecaster.forecast(events, "outcome")["outcome"]
+    assert chance.isna().sort_index().tolist() == cohort["label"].tolist()
+
+
+def test_not_assuming_a_return_lowers_the_risk_of_a_finished_history(forecaster, data):
+    assumed, plain = (forecaster.forecast(data[1][0], "outcome", assume_return=a).mean().item() for a in (True, False))
+    assert plain < assumed / 5  # nobody has a fourth visit
+
+
+def test_a_forecast_needs_a_known_code_of_one_system_and_a_head(forecaster, data, small):
+    with pytest.raises(InputError, match="doesn't know the code 'nothing'"):
+        forecaster.forecast(data[1][0], ["nothing"])
+    with pytest.raises(InputError, match="no forecast head"):
+        small("paper", max_steps=0).fit(data[0][0]).forecast(data[1][0], ["outcome"])
+    both = pd.DataFrame({"subject": [1, 2], "time": 1, "code": "V450", "system": ["icd9", "icd10"]})
+    encoder = small(max_steps=0).fit(both)
+    with pytest.raises(InputError, match="several systems"):
+        encoder.forecast(both, ["V45"])
+    assert encoder.forecast(both, ["icd9:V45"]).isna().to_numpy().ravel().tolist() == [True, False]
+
+
+def test_labels_shape_an_embedding_too_narrow_to_hold_every_code(data, small):
+    events, cohort = data[0]
+    rare = [cohort["subject"].isin(e.loc[(e["code"] == "c7") & (e["time"] < 3), "subject"]) for e, cohort in data]
+    scores = []
+    for labels in (None, cohort.assign(label=rare[0]).iloc[:800]):
+        encoder = small(
+            "paper", max_steps=200, learning_rate=1e-2, visit_dim=64, transformation_epochs=0, label_weight=5.0
+        ).set_params(dim=4)
+        scores.append(probe(encoder.fit(events, labels=labels, progress=False), data, rare))
+    assert {"label", "entropy", "cycle_label", "cycle_entropy"} <= set(encoder.history_)
+    assert scores[1] > max(0.9, scores[0] + 0.1)
+    with pytest.raises(InputError, match="both cases and controls"):
+        encoder.fit(events, labels=cohort.assign(label=True))
+
+
+def test_early_stopping_keeps_the_best_weights(small):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"subject": rng.integers(100, size=1500), "time": rng.integers(4, size=1500)})
+    encoder = small(max_steps=1_200, held_out=0.3, learning_rate=1e-2, weight_decay=0.0, batch_size=64)
+    history = encoder.fit(noise.assign(code=rng.integers(60, size=1500)), progress=False).history_
+    assert encoder.training_["held_out_subjects"] == 30
+    assert (
+        encoder.training_["kept_step"]
+        == history[["held_out_forecast", "held_out_return"]].dropna().sum(axis=1).idxmin()
+    )
+    assert encoder.training_["kept_step"] < len(history) < 1_200
