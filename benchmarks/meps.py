@@ -1,18 +1,17 @@
 """Score encoders on the MEPS benchmark, and record the scores in results/meps.csv.
 
     python benchmarks/meps.py references --final
-    python benchmarks/meps.py run default --seed 0 --final
+    python benchmarks/meps.py run default --seed 0 --final --timed
     python benchmarks/meps.py run "without cycle" "without spelling"
     python benchmarks/meps.py coles .tools/coles/bin/python --final
 
-Scores are on the tuning people, unless --final is given. CYCLE_REPR_DATA names the folder that holds meps/rounds.parquet.
+Scores are on the tuning people, unless --final is given. CYCLE_REPR_DATA names the folder with meps/rounds.parquet.
 Peak memory is the process's, so only the first run of a command has its own. Needs Linux or macOS.
 """
 
 import argparse
 import json
 import os
-import resource
 import shlex
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+from reading import peak_gb
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder, TrainingError
@@ -33,7 +33,7 @@ from cycle_repr.studies.results import record
 
 
 def changing(**settings: Any) -> dict[str, Any]:
-    return {"max_steps": 1_200, "settings": settings}
+    return {"max_steps": 1_000, "settings": settings}
 
 
 def as_in_paper(*names: str) -> dict[str, Any]:
@@ -104,24 +104,25 @@ def forecast_scores(encoder: CycleEncoder, task: MepsTask, events: pd.DataFrame,
     return pd.DataFrame(rows)
 
 
-def run(name: str, task: MepsTask, events: pd.DataFrame, seed: int, final: bool) -> None:
+def run(name: str, task: MepsTask, events: pd.DataFrame, seed: int, final: bool, timed: bool) -> None:
     encoder, people = CycleEncoder(**RUNS[name], random_state=seed), "test" if final else "tuning"
     wall, cpu = time.perf_counter(), time.process_time()
     try:
         encoder.fit(task.pretrain, progress=sys.stderr.isatty())
     except TrainingError as error:
         return save("meps", name, seed, pd.DataFrame({"people": [people]}), failure=str(error))
-    facts = {"fit_seconds": round(time.perf_counter() - wall), "fit_cpu_seconds": round(time.process_time() - cpu)}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    cpu = time.process_time()
+    costs = {"fit_seconds": time.perf_counter() - wall, "fit_cpu_seconds": time.process_time() - cpu}
+    costs["fit_peak_gb"] = peak_gb()
+    wall, cpu = time.perf_counter(), time.process_time()
     z = encoder.transform(task.histories)
-    more = {"embed_cpu_seconds": round(time.process_time() - cpu, 1), "fit_peak_gb": round(peak, 2)}
+    costs |= {"embed_seconds": time.perf_counter() - wall, "embed_cpu_seconds": time.process_time() - cpu}
+    costs = {cost: round(value, 2) for cost, value in costs.items() if timed}
     sizes = {"threads": torch.get_num_threads(), "steps": encoder.training_["steps"], "dim": z.shape[1]}
     gate = {"spelling_on": round(encoder.history_["gate_1"].mean(), 3)} if "gate_1" in encoder.history_ else {}
     if final:  # kept, outside git, so that they can be scored again
         with replacing(f"build/embeddings/{name} {seed}.parquet") as partial:
             z.to_parquet(partial)
-    save("meps", name, seed, score_embeddings(task, z, final=final), **facts, **more, **sizes, **gate)
+    save("meps", name, seed, score_embeddings(task, z, final=final), **costs, **sizes, **gate)
     if name == "default" and final:
         save("forecast", name, seed, forecast_scores(encoder, task, events, people))
 
@@ -143,6 +144,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"for run, some of {list(RUNS)}; for coles, the peer's Python")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--final", action="store_true", help="score the test people")
+    parser.add_argument("--timed", action="store_true", help="also record time and memory: run nothing else meanwhile")
     options = parser.parse_args()
     if options.action == "run" and not (options.names and set(options.names) <= set(RUNS)):
         parser.error(f"run takes some of {list(RUNS)}")
@@ -157,7 +159,7 @@ def main() -> None:
         coles(options.names[0], task, options.seed, options.final)
     else:
         for name in options.names:
-            run(name, task, events, options.seed, options.final)
+            run(name, task, events, options.seed, options.final, options.timed)
 
 
 if __name__ == "__main__":

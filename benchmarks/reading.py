@@ -57,13 +57,17 @@ def write_folder(folder: Path, n_rows: int) -> None:
             table.to_csv(file, index=False)
 
 
+def peak_gb() -> float:
+    """The most memory that this process has held so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
 def measure(folder: Path) -> dict[str, float]:
     """Read a folder, and return what it cost this process."""
     start, cpu_start = time.perf_counter(), time.process_time()
     events = read_events(folder)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    costs = {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak / 1e9}
+    costs = {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak_gb()}
     return {"events": len(events), **{name: round(cost, 2) for name, cost in costs.items()}}
 
 

@@ -6,7 +6,6 @@ It uses a GPU if there is one. Each figure to compare is a ratio within one run.
 """
 
 import argparse
-import resource
 import shlex
 import sys
 import time
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from reading import in_fresh_process
+from reading import in_fresh_process, peak_gb
 from torch.utils.flop_counter import FlopCounterMode
 
 from cycle_repr import CycleEncoder
@@ -89,14 +88,11 @@ def step_costs(n_codes: int, steps: int) -> dict[str, float]:
 
 
 def size_costs(n_subjects: int) -> dict[str, float]:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-
     encoder = CycleEncoder(max_steps=0, settings=FULL_SIZE)
     encoder.fit(random_events(500, 100))  # warms up
-    before, events = peak(), random_events(n_subjects, 1_000)
-    costs = {"prepare_seconds": seconds(lambda: encoder.fit(events)), "prepare_gb": peak() - before}
-    return costs | {"embed_seconds": seconds(lambda: encoder.transform(events)), "embed_gb": peak() - before}
+    before, events = peak_gb(), random_events(n_subjects, 1_000)
+    costs = {"prepare_seconds": seconds(lambda: encoder.fit(events)), "prepare_gb": peak_gb() - before}
+    return costs | {"embed_seconds": seconds(lambda: encoder.transform(events)), "embed_gb": peak_gb() - before}
 
 
 def main() -> None:

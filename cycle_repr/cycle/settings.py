@@ -173,5 +173,5 @@ def sized(settings: Settings, n_examples: int) -> Settings:
         64 if n_examples < 10_000 else 128 if n_examples < 200_000 else 192 if n_examples < 2_000_000 else 256
     )
     batch_size = settings.batch_size or (128 if n_examples < 10_000 else 256 if n_examples < 200_000 else 512)
-    steps = settings.steps or max(300, min(6 * n_examples // batch_size, round(4.5 * math.sqrt(n_examples))))
+    steps = settings.steps or max(300, min(6 * n_examples // batch_size, round(3 * math.sqrt(n_examples))))
     return replace(settings, dim=dim, batch_size=batch_size, steps=steps)
