@@ -33,7 +33,10 @@ from cycle_repr.studies.results import record
 
 
 def changing(**settings: Any) -> dict[str, Any]:
-    return {"max_steps": 1_000, "settings": settings}
+    return {
+        "max_steps": 1_000,
+        "settings": {"dim": 192, "batch_size": 512} | settings,
+    }  # the sizes that default chooses
 
 
 def as_in_paper(*names: str) -> dict[str, Any]:

@@ -224,6 +224,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'cycle_repr/cycle/fitting.py'),
                                           'cycle_repr.cycle.fitting._add_labels': ( 'library/cycle/fitting.html#_add_labels',
                                                                                     'cycle_repr/cycle/fitting.py'),
+                                          'cycle_repr.cycle.fitting._check_horizon': ( 'library/cycle/fitting.html#_check_horizon',
+                                                                                       'cycle_repr/cycle/fitting.py'),
                                           'cycle_repr.cycle.fitting.describe_tokens': ( 'library/cycle/fitting.html#describe_tokens',
                                                                                         'cycle_repr/cycle/fitting.py'),
                                           'cycle_repr.cycle.fitting.plan_for': ( 'library/cycle/fitting.html#plan_for',

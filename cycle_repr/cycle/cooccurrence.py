@@ -5,23 +5,27 @@
 # %% auto #0
 __all__ = ['count_pairs', 'positive_pmi', 'cooccurrence_vectors']
 
-# %% ../../nbs/library/cycle/02_cooccurrence.ipynb #3751af9f
+# %% ../../nbs/library/cycle/02_cooccurrence.ipynb #277089ac
 import numpy as np
 import scipy.sparse as sp
+import torch
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from ..data.bags import slices
 from ..data.histories import Histories
 
 # %% ../../nbs/library/cycle/02_cooccurrence.ipynb #02711a9e
 def count_pairs(histories: Histories, n_tokens: int, rng: np.random.Generator, budget: float = 3e7) -> sp.coo_array:
     """Count the subjects who have each pair of different tokens, among a sample that has about `budget` pairs."""
     bounds = histories.novel_bounds[histories.visit_bounds].numpy()
-    ones = np.ones(len(histories.novel), np.float32)
-    has = sp.csr_array((ones, histories.novel.numpy(), bounds), shape=(len(bounds) - 1, n_tokens))
-    order = rng.permutation(len(bounds) - 1)
-    has = has[order[: 1 + np.searchsorted((np.diff(bounds)[order] ** 2).cumsum(), budget)]]
+    size = np.diff(bounds).clip(max=2_000)
+    order = rng.permutation(len(size))
+    chosen = order[: 1 + np.searchsorted((size[order] ** 2).cumsum(), budget)]
+    codes = slices(histories.novel, torch.from_numpy(bounds[chosen]), torch.from_numpy(size[chosen]))
+    ones = np.ones(len(codes.items), np.float32)
+    has = sp.csr_array((ones, (codes.owner.numpy(), codes.items.numpy())), shape=(len(chosen), n_tokens))
     pairs = sp.coo_array(has.T @ has)
     pairs.data[pairs.row == pairs.col] = 0
     pairs.eliminate_zeros()

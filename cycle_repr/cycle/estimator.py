@@ -183,14 +183,15 @@ class CycleEncoder(BaseEstimator):  # type: ignore[misc]
     def forecast(
         self,
         events: pd.DataFrame,
-        codes: str | Sequence[str],  # such as ["I50", "icd9:428"]
+        codes: str | int | Sequence[str | int],  # such as ["I50", "icd9:428"]
         *,
         at: pd.DataFrame | None = None,
         assume_return: bool = True,  # the chance given a visit in the horizon, as `build_cohort` labels it
     ) -> pd.DataFrame:
         """The chance that each code is first seen within the horizon after the last visit; NaN if it has been seen."""
-        names, pasts = [codes] if isinstance(codes, str) else list(codes), _pasts(_fitted(self), events, at)
-        chances = risks(self.model_, pasts, names, assume_return, pick_device(self.device))
+        names = [codes] if isinstance(codes, str | int | np.integer) else list(codes)
+        pasts = _pasts(_fitted(self), events, at)
+        chances = risks(self.model_, pasts, [str(name) for name in names], assume_return, pick_device(self.device))
         return pd.DataFrame(chances.numpy(), pasts.index, names)
 
     def save(self, folder: str | os.PathLike[str], *, include_subjects: bool = False) -> None:

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['describe_tokens', 'Prepared', 'prepare', 'plan_for', 'with_readout']
 
-# %% ../../nbs/library/cycle/18_fitting.ipynb #6640d3d7
-from dataclasses import dataclass, replace
+# %% ../../nbs/library/cycle/18_fitting.ipynb #aeeb64e8
+import warnings
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,17 @@ from torch import Tensor
 
 from .cooccurrence import cooccurrence_vectors
 from .examples import Cuts, HistoryExamples, hold_out, list_cuts, make_examples
+from .forecast import window_ends
 from .labels import with_labels
 from .model import Model, embed
 from .objective import CycleObjective, Tokens
 from .pasts import Pasts, account_for, find_pasts
 from .readout import fit_readout
-from .settings import Settings, sized
+from .settings import Settings, choose_settings, sized
 from .transformation import learn_transformation
 from ..data.codes import code_matches
 from ..data.events import subject_keys, time_kind
-from ..data.histories import Histories, clock, visits_until
+from ..data.histories import DAY, Histories, clock, visits_until
 from ..data.vocabulary import Vocabulary, build_vocabulary
 from ..errors import InputError
 from ..training.plan import Plan, seed_for
@@ -63,8 +65,26 @@ def _add_labels(training: Cuts, held: Cuts, labels: pd.DataFrame, whole: Pasts) 
     end = visits_until(whole.histories, owner, clock(labels["prediction_time"]))
     labelled = Cuts(owner, end, torch.tensor(labels["label"].to_numpy(np.float32)))
     back = torch.isin(held.owner, owner)
+    back |= back.float().mean() > 0.2
     training = Cuts(*map(torch.cat, zip(training, held.take(back), strict=True)))
     return with_labels(training, labelled.take(torch.from_numpy(np.lexsort((end, owner))))), held.take(~back)
+
+# %% ../../nbs/library/cycle/18_fitting.ipynb #3b97ba99
+def _check_horizon(histories: Histories, cuts: Cuts, s: Settings) -> Settings:
+    if not s.forecast_weight:
+        return s
+    if torch.equal(window_ends(histories, cuts.owner, cuts.end, s.horizon_days, s.horizon_visits), cuts.end):
+        where = f" within horizon_days={s.horizon_days:g}" if histories.dated else ""
+        warnings.warn(f"No visit is followed by another{where}, so the model gets no forecast head.", stacklevel=5)
+        return choose_settings("default", asdict(s) | {"forecast_weight": 0})
+    span = float(histories.time.max() - histories.time.min()) / DAY
+    if histories.dated and span < 2 * s.horizon_days:
+        warnings.warn(
+            f"The events span only {span:.0f} days, so risks within horizon_days={s.horizon_days:g} will be too low. "
+            "Shorten that setting if you will use `forecast`.",
+            stacklevel=5,
+        )
+    return s
 
 # %% ../../nbs/library/cycle/18_fitting.ipynb #1d8305ce
 @dataclass(frozen=True, eq=False)
@@ -85,7 +105,7 @@ def prepare(events: pd.DataFrame, labels: pd.DataFrame | None, settings: Setting
     whole = find_pasts(events, vocabulary)
     histories, n_subjects = whole.histories, len(whole.index)
     cuts = list_cuts(histories, settings.cut_histories)
-    s = sized(settings, len(cuts.end))
+    s = sized(_check_horizon(histories, cuts, settings), len(cuts.end))
     training, held = hold_out(
         cuts, n_subjects, s.held_out, torch.Generator().manual_seed(seed_for(random_state, "held"))
     )

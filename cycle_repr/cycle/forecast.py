@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['window_ends', 'Future', 'take_future', 'ForecastHead', 'forecast_losses', 'risk']
 
-# %% ../../nbs/library/cycle/10_forecast.ipynb #5f432932
+# %% ../../nbs/library/cycle/10_forecast.ipynb #3ad3d03a
 from typing import NamedTuple
 
 import torch
@@ -17,16 +17,16 @@ from .hiding import by_system, systems_used
 from .navigation import LinearHead
 from .spelling import CodeSample, code_loss
 from ..data.bags import Bags, slices
-from ..data.histories import Histories, visits_until
+from ..data.histories import DAY, Histories, visits_until
 
 # %% ../../nbs/library/cycle/10_forecast.ipynb #a07ad554
 def window_ends(histories: Histories, owner: Tensor, end: Tensor, days: float, visits: int) -> Tensor:
     """The position after the last visit in the window that follows each `end`."""
     if histories.dated:
-        return visits_until(histories, owner, histories.time[(end - 1).clamp(min=0)] + round(days * 86_400e6)).maximum(
-            end
-        )
-    return torch.minimum(end + visits, histories.visit_bounds[owner + 1])
+        return visits_until(histories, owner, histories.time[(end - 1).clamp(min=0)] + round(days * DAY)).maximum(end)
+    moment = F.pad(histories.time.diff() != 0, (1, 0)).cumsum(0)  # rises whenever the time changes
+    stop = torch.searchsorted(moment, moment[(end - 1).clamp(min=0)] + visits, right=True)
+    return stop.clamp(end, histories.visit_bounds[owner + 1])
 
 # %% ../../nbs/library/cycle/10_forecast.ipynb #c7204715
 class Future(NamedTuple):

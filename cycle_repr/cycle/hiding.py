@@ -18,10 +18,12 @@ from ..data.visits import Visits
 _PRIME = 2**31 - 1
 
 
-def draw_coins(rows: int, share: float, every: int, generator: torch.Generator) -> Tensor:
+def draw_coins(
+    rows: int, share: float, every: int, generator: torch.Generator, device: torch.device | None = None
+) -> Tensor:
     """Coins of shape (rows, 3) that hide a `share` of the codes in rows 0, `every`, 2 × `every`, ..."""
-    coins = torch.randint(_PRIME, (rows, 3), generator=generator, device=generator.device)
-    coins[:, 2] = (torch.arange(rows, device=generator.device) % every == 0) * int(share * _PRIME)
+    coins = torch.randint(_PRIME, (rows, 3), generator=generator, device=device)
+    coins[:, 2] = (torch.arange(rows, device=device) % every == 0) * int(share * _PRIME)
     return coins
 
 

@@ -71,9 +71,9 @@ class Draws(NamedTuple):
 
 def draw_step(batch: Batch, settings: Settings, steps: int, generator: torch.Generator) -> Draws:
     """Draw everything for `batch`, with a schedule of `steps`."""
-    coins = draw_coins(len(batch.label), settings.hide_codes, settings.diffuse_every, generator)
+    coins = draw_coins(len(batch.label), settings.hide_codes, settings.diffuse_every, generator, batch.label.device)
     noise = draw_noise(batch.diffused, settings.visit_dim, steps, generator)
-    return Draws(coins, noise, torch.rand((), generator=generator, device=generator.device))
+    return Draws(coins, noise, torch.rand((), generator=generator, device=batch.label.device))
 
 # %% ../../nbs/library/cycle/14_objective.ipynb #edbb98b4
 def diffusion_losses(
@@ -124,6 +124,8 @@ def all_losses(nets: Networks, batch: Batch, draws: Draws, chances: Tensor) -> d
     if nets.forecast is not None and batch.future is not None:
         losses |= forecast_losses(nets.forecast, z, visits.seen, batch.future, sample)
     if nets.classifier is not None:
+        # A labelled row repeats a past, and was chosen for what follows it: it would distort the forecast.
+        losses |= {name: losses[name] * batch.label.isnan() for name in ("forecast", "return") if name in losses}
         losses["label"], losses["entropy"] = nets.classifier(z, batch.label)
         if "cycle_" in conditions:
             label = batch.label[:: s.diffuse_every]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Caps', 'count_cuts', 'Visits', 'take_visits']
 
-# %% ../../nbs/library/data/33_visits.ipynb #c18b0024
+# %% ../../nbs/library/data/33_visits.ipynb #5cea3eec
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .bags import Bags, send, slices, spans
-from .histories import Histories
+from .histories import DAY, Histories
 
 # %% ../../nbs/library/data/33_visits.ipynb #1d8305ce
 @dataclass(frozen=True)
@@ -52,10 +52,7 @@ class Visits(NamedTuple):
     novel: Tensor  # (visits,) how many tokens appear there for the first time
     length: Tensor  # (histories,) visits so far, uncapped
 
-# %% ../../nbs/library/data/33_visits.ipynb #596b4650
-_DAY = 86_400e6  # in microseconds
-
-
+# %% ../../nbs/library/data/33_visits.ipynb #ad762ec9
 def take_visits(histories: Histories, owner: Tensor, end: Tensor, caps: Caps) -> Visits:
     """Gather the past of each `owner` up to position `end`, on the device that holds the tokens."""
     device, start = histories.tokens.device, histories.visit_bounds[owner]
@@ -64,7 +61,7 @@ def take_visits(histories: Histories, owner: Tensor, end: Tensor, caps: Caps) ->
     visit, last = rows.items, (first + size - 1)[rows.owner]
     before = torch.maximum(visit - 1, start[rows.owner])
     time, tokens, novel = histories.time, histories.token_bounds, histories.novel_bounds
-    days = torch.stack([time[visit] - time[before], time[last] - time[visit]]).float() * (histories.dated / _DAY)
+    days = torch.stack([time[visit] - time[before], time[last] - time[visit]]).float() * (histories.dated / DAY)
     return Visits(
         codes=slices(histories.tokens, tokens[visit], (tokens[visit + 1] - tokens[visit]).clamp(max=caps.codes)),
         rows=Bags(*(send(field, device) for field in rows._replace(items=last - visit))),

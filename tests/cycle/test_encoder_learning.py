@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import InputError
+from cycle_repr.cycle.fitting import prepare
+from cycle_repr.cycle.settings import PRESETS
+from cycle_repr.data.events import check_events
 
 
 def planted(n, seed):
@@ -72,6 +76,7 @@ def test_a_forecast_needs_a_known_code_of_one_system_and_a_head(forecaster, data
     with pytest.raises(InputError, match="no forecast head"):
         small("paper", max_steps=0).fit(data[0][0]).forecast(data[1][0], ["outcome"])
     both = pd.DataFrame({"subject": [1, 2], "time": 1, "code": "V450", "system": ["icd9", "icd10"]})
+    both = pd.concat([both, both.assign(time=2)])
     encoder = small(max_steps=0).fit(both)
     with pytest.raises(InputError, match="several systems"):
         encoder.forecast(both, ["V45"])
@@ -104,3 +109,24 @@ def test_early_stopping_keeps_the_best_weights(small):
         == history[["held_out_forecast", "held_out_return"]].dropna().sum(axis=1).idxmin()
     )
     assert encoder.training_["kept_step"] < len(history) < 1_200
+
+
+def test_without_futures_there_is_no_forecast_head(small):
+    table = pd.DataFrame({"subject": [1, 1, 2], "time": pd.to_datetime(["2010", "2014", "2012"]), "code": [7, 8, 7]})
+    with pytest.warns(UserWarning, match="No visit is followed by another within horizon_days=365"):
+        encoder = small().fit(table, progress=False)
+    with pytest.raises(InputError, match="no forecast head"):
+        encoder.forecast(table, 8)
+    with pytest.warns(UserWarning, match="span only 1461 days"):
+        encoder = small(horizon_days=1500).fit(table, progress=False)
+    assert encoder.forecast(table, 8)[8].isna().tolist() == [True, False]
+
+
+def test_labelled_rows_stay_out_of_the_forecast_and_of_early_stopping(data):
+    events, cohort = check_events(data[0][0]), data[0][1]
+    few, everyone = (prepare(events, rows, PRESETS["default"], 0) for rows in (cohort.iloc[:100], cohort))
+    assert everyone.held_out is None
+    assert not np.isin(few.whole.index[few.held_out.cuts.owner.numpy()], cohort["subject"].iloc[:100]).any()
+    batch = few.examples.batch(torch.arange(0, len(few.examples), 20), torch.Generator())
+    loss = few.objective(batch, torch.Generator())["return"]
+    assert torch.equal(loss > 0, batch.label.isnan())

@@ -162,7 +162,7 @@ def test_dates_give_timing_and_numbers_only_order(events, small):
 
 
 @PRESETS
-@pytest.mark.filterwarnings("ignore:Algorithm 1")
+@pytest.mark.filterwarnings("ignore:Algorithm 1", "ignore:No visit is followed")
 @pytest.mark.parametrize(
     "rows", [[(1, 1, "a")], [(s, 1, "a") for s in range(9)], [(s, 1, "ab"[s % 2]) for s in range(9)]]
 )
