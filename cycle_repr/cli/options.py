@@ -85,7 +85,6 @@ class Training:
     def encoder(self) -> "CycleEncoder":
         """An unfitted encoder."""
         from cycle_repr.cycle.estimator import CycleEncoder
-
         from cycle_repr.cycle.settings import choose_settings, parse_overrides
         from cycle_repr.training.devices import pick_device
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .codes import clean_codes
-from .times import check_times, parse_times, time_kind
+from .times import check_times, parse_times, time_kind  # noqa: F401
 from .values import MISSING_WORDS, as_text, distinct, first_of, spread, text_column
 from ..errors import InputError
 
