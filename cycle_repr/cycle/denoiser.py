@@ -34,8 +34,14 @@ class Denoiser(nn.Module):
 
     def forward(self, noisy: Tensor, t: Tensor, z: Tensor, rows: Bags) -> Tensor:  # t and z have one row per history
         step = self.step(step_features(t, 64))
+        v: Tensor = (
+            self.body[1](self.hidden(noisy, step, z, rows)) + self.gain(step).index_select(0, rows.owner) * noisy
+        )
+        return v.float()
+
+    def hidden(self, noisy: Tensor, step: Tensor, z: Tensor, rows: Bags) -> Tensor:
+        """The last hidden layer, where the visits and the condition have met: (visits, width)."""
         scale, shift = self.condition(torch.cat([z, step], dim=1)).index_select(0, rows.owner).chunk(2, dim=1)
         x = self.read(noisy) + self.position.index_select(0, rows.items)
-        x = F.layer_norm(x, x.shape[1:]) * (1 + scale) + shift
-        v: Tensor = self.body(x) + self.gain(step).index_select(0, rows.owner) * noisy
-        return v.float()
+        hidden: Tensor = self.body[0](F.layer_norm(x, x.shape[1:]) * (1 + scale) + shift)
+        return hidden

@@ -5,26 +5,23 @@
 # %% auto #0
 __all__ = ['CycleEncoder']
 
-# %% ../../nbs/library/cycle/19_estimator.ipynb #3f5daed1
+# %% ../../nbs/library/cycle/19_estimator.ipynb #ea0e8d48
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from torch import Tensor
 
 from .fitting import plan_for, prepare, with_readout
-from .model import Model, embed, embed_draws, pack, risks, unpack
-from .pasts import Pasts, account_for, find_pasts
-from .settings import Settings, choose_settings
+from .model import Model, NotFitted, embed, embed_draws, pack, risks, unpack
+from .pasts import Pasts, as_frame, read_pasts
+from .settings import Settings, choose_settings, whole_number
 from ..data.cohorts import check_cohort
-from ..data.events import check_events, subject_keys, time_kind
+from ..data.events import check_events, subject_keys
 from ..errors import InputError
 from ..training.devices import pick_device
 from ..training.loop import Interrupted, train
@@ -32,44 +29,25 @@ from ..training.plan import seed_for
 from ..training.processes import is_writer
 from ..training.storage import load_model, save_model
 
-# %% ../../nbs/library/cycle/19_estimator.ipynb #a054f486
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-# %% ../../nbs/library/cycle/19_estimator.ipynb #ce373362
-class _Unfitted(InputError, NotFittedError):  # type: ignore[misc]
-    """Both our error and scikit-learn's."""
-
-
+# %% ../../nbs/library/cycle/19_estimator.ipynb #4775e6b1
 def _fitted(encoder: "CycleEncoder") -> Model:
     if not hasattr(encoder, "model_"):
-        raise _Unfitted("This CycleEncoder isn't fitted. Call fit, or CycleEncoder.load.")
+        raise NotFitted("This CycleEncoder isn't fitted. Call fit, or CycleEncoder.load.")
     return encoder.model_
 
 # %% ../../nbs/library/cycle/19_estimator.ipynb #e4581c47
 def _pasts(model: Model, events: pd.DataFrame, at: pd.DataFrame | None) -> Pasts:
-    events = check_events(events)
-    if (kind := time_kind(events["time"])) != model.times:
-        raise InputError(f"The model was fitted on times that are {model.times}, but these events' times are {kind}.")
-    pasts = find_pasts(events, model.vocabulary, None if at is None else check_cohort(at, events, labelled=False))
-    account_for(pasts, len(model.vocabulary), model.nets.settings.caps)
-    return pasts
-
-
-def _frame(z: Tensor, index: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(z.numpy(), index, [f"z{i}" for i in range(z.shape[1])], copy=False)
+    return read_pasts(events, at, model.vocabulary, model.nets.settings.caps, model.times)
 
 # %% ../../nbs/library/cycle/19_estimator.ipynb #60fec7d3
 def _fit(encoder: "CycleEncoder", events: pd.DataFrame, labels: pd.DataFrame | None, **options: Any) -> None:
     if not isinstance(encoder.settings, Mapping | None):
         raise InputError(f"settings must be a dict, such as {{'max_visits': 32}}, not {encoder.settings!r}.")
-    dim = {} if encoder.dim is None else {"dim": _whole("dim", encoder.dim, 2)}
+    dim = {} if encoder.dim is None else {"dim": whole_number("dim", encoder.dim, 2)}
     settings = choose_settings(encoder.preset, {**(encoder.settings or {}), **dim})
-    steps = None if encoder.max_steps is None else _whole("max_steps", encoder.max_steps, 0)
+    steps = None if encoder.max_steps is None else whole_number("max_steps", encoder.max_steps, 0)
     seed, device, events = (
-        _whole("random_state", encoder.random_state, 0),
+        whole_number("random_state", encoder.random_state, 0),
         pick_device(encoder.device),
         check_events(events),
     )
@@ -168,17 +146,16 @@ class CycleEncoder(BaseEstimator):  # type: ignore[misc]
     def transform(self, events: pd.DataFrame, *, at: pd.DataFrame | None = None) -> pd.DataFrame:
         """One embedding for each subject or, with the cohort `at`, for the past of each of its rows."""
         pasts = _pasts(_fitted(self), events, at)
-        return _frame(embed(self.model_, pasts, pick_device(self.device)), pasts.index)
+        return as_frame(embed(self.model_, pasts, pick_device(self.device)), pasts.index)
 
     def sample(
         self, events: pd.DataFrame, *, draws: int = 15, at: pd.DataFrame | None = None, random_state: int = 0
     ) -> pd.DataFrame:
         """Several probabilistic embeddings for each row of `transform`. The index gains the level `draw`."""
-        draws, seed = _whole("draws", draws, 1), seed_for(_whole("random_state", random_state, 0), "draws")
+        draws, seed = whole_number("draws", draws, 1), seed_for(whole_number("random_state", random_state, 0), "draws")
         pasts = _pasts(_fitted(self), events, at)
         z = embed_draws(self.model_, pasts, draws, torch.Generator(pick_device(self.device)).manual_seed(seed))
-        draw = pd.Index(np.tile(np.arange(draws), len(z)), name="draw")
-        return _frame(z.flatten(0, 1), pasts.index.repeat(draws)).set_index(draw, append=True)
+        return as_frame(z, pasts.index)
 
     def forecast(
         self,

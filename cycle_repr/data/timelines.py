@@ -18,6 +18,9 @@ from .events import subject_keys
 # %% ../../nbs/library/data/20_timelines.ipynb #d97eadd4
 def number_subjects(subjects: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
     """Each row's subject number, and the sorted text keys that the numbers point into."""
+    if subjects.dtype.kind in "iu" and (subjects >= 0).all():  # the same order, without sorting text
+        numbers, distinct = pd.factorize(subjects, sort=True)
+        return numbers, subject_keys(distinct)
     found, distinct = pd.factorize(subjects)
     numbers, keys = pd.factorize(subject_keys(distinct), sort=True)
     order = np.argsort(keys.str.len(), kind="stable") if keys.str.isdigit().all() else np.arange(len(keys))
