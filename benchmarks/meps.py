@@ -49,6 +49,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "default": {},
     "default, untrained": {"max_steps": 0},
     "default, 300 steps": {"max_steps": 300},
+    "default, 300 steps, one thread": {"max_steps": 300},  # run with OMP_NUM_THREADS=1, beside CoLES
     "default, outcomes not forecast": {
         "settings": {"forecast_exclude": [code for codes in MEPS_OUTCOMES.values() for code in codes]}
     },

@@ -68,8 +68,7 @@ class HistoryExamples:
         return len(self.stop)
 
     def to(self, device: torch.device) -> "HistoryExamples":
-        h = self.histories
-        return replace(self, histories=replace(h, tokens=h.tokens.to(device), novel=h.novel.to(device)))
+        return replace(self, histories=self.histories.to(device))
 
     def batch(self, rows: Tensor, generator: torch.Generator) -> Batch:
         h, s, (owner, end, label) = self.histories, self.settings, self.cuts.take(rows)
@@ -87,5 +86,7 @@ class HistoryExamples:
 # %% ../../nbs/library/cycle/11_examples.ipynb #8b2d051e
 def make_examples(histories: Histories, cuts: Cuts, settings: Settings) -> HistoryExamples:
     """Find each cut's forecast window, once."""
+    if not settings.forecast_weight:
+        return HistoryExamples(histories, cuts, cuts.end, settings)
     stop = window_ends(histories, cuts.owner, cuts.end, settings.horizon_days, settings.horizon_visits)
     return HistoryExamples(histories, cuts, stop, settings)

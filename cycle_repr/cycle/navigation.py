@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['CodeHead', 'LinearHead', 'Navigation', 'HiddenNavigation', 'QuadraticNavigation']
 
-# %% ../../nbs/library/cycle/07_navigation.ipynb #0073396e
+# %% ../../nbs/library/cycle/07_navigation.ipynb #1371998c
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -66,6 +68,28 @@ class Navigation(CodeHead):
     def paired(self, z: Tensor, codes: Tensor) -> Tensor:
         return self.judge(z + self.directions(codes)) + self.bias.index_select(0, codes)
 
+# %% ../../nbs/library/cycle/07_navigation.ipynb #136a089d
+class _EveryPair(torch.autograd.Function):
+    """`relu(a[:, None] + b) @ w`, in the memory of its result."""
+
+    @staticmethod
+    def forward(context: Any, a: Tensor, b: Tensor, w: Tensor) -> Tensor:
+        context.save_for_backward(a, b, w)
+        result, unit = a.new_zeros(len(a), len(b)), a.new_empty(len(a), len(b))
+        for a_h, b_h, w_h in zip(a.T, b.T.contiguous(), w, strict=True):
+            result.addcmul_(torch.add(a_h[:, None], b_h, out=unit).relu_(), w_h)
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (a, b, w), unit, rows, columns = context.saved_tensors, torch.empty_like(gradient), [], []
+        for a_h, b_h in zip(a.T, b.T.contiguous(), strict=True):
+            torch.add(a_h[:, None], b_h, out=unit).relu_().sign_().mul_(gradient)
+            rows.append(unit.sum(1))
+            columns.append(unit.sum(0))
+        by_row, by_column = torch.stack(rows, 1), torch.stack(columns, 1)
+        return by_row * w, by_column * w, (by_row * a).sum(0) + (by_column * b).sum(0)
+
 # %% ../../nbs/library/cycle/07_navigation.ipynb #89514d57
 class HiddenNavigation(Navigation):
     """$M$ has one small hidden layer."""
@@ -78,9 +102,9 @@ class HiddenNavigation(Navigation):
         return F.relu(self.first(point)) @ self.last
 
     def forward(self, z: Tensor, codes: Tensor) -> Tensor:
-        hidden = self.first(z)[:, None] + F.linear(self.directions(codes), self.first.weight)  # (rows, codes, hidden)
-        logits: Tensor = hidden.relu_() @ self.last + self.bias.index_select(0, codes)
-        return logits
+        a, b = self.first(z).to(self.last), F.linear(self.directions(codes), self.first.weight).to(self.last)
+        logits: Tensor = _EveryPair.apply(a, b, self.last)  # type: ignore[no-untyped-call]
+        return logits + self.bias.index_select(0, codes)
 
 # %% ../../nbs/library/cycle/07_navigation.ipynb #620ea435
 class QuadraticNavigation(Navigation):

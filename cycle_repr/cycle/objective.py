@@ -6,7 +6,7 @@
 __all__ = ['Tokens', 'Networks', 'Draws', 'draw_step', 'diffusion_losses', 'spelling_losses', 'all_losses', 'plan_updates',
            'check_spread', 'CycleObjective']
 
-# %% ../../nbs/library/cycle/14_objective.ipynb #7dcd0143
+# %% ../../nbs/library/cycle/14_objective.ipynb #6dac4841
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from .cycle import Noise, add_noise_to, diffusion_loss, draw_noise, encode_again
 from .denoiser import Denoiser
 from .encoder import HistoryEncoder, visit_vectors
 from .examples import Batch
+from .fastformer import FeedForward
 from .forecast import ForecastHead, forecast_losses
 from .hiding import by_system, draw_coins, is_shown, shown_codes, systems_used
 from .labels import ClassHead
@@ -192,3 +193,6 @@ class CycleObjective(Objective):
 
     def inspect(self, batch: Batch) -> None:
         check_spread(self.nets.encoder, batch)
+
+    def dense_parts(self) -> list[nn.Module]:
+        return [part for part in self.modules() if isinstance(part, FeedForward)]

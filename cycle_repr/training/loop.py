@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Interrupted', 'train', 'Plan']
 
-# %% ../../nbs/library/training/10_loop.ipynb #4a335255
+# %% ../../nbs/library/training/10_loop.ipynb #8da53659
 import json
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from importlib import import_module
@@ -43,7 +43,8 @@ class _Run:
         self.objective, self.plan, self.device, self.random_state = objective, plan, device, random_state
         self.team, self.history = Team.current(), History()
         self.precision = pick_precision(plan.precision, device)
-        self.forward: Callable[..., Any] = torch.compile(objective, dynamic=True) if plan.compile else objective
+        parts = objective.dense_parts() if plan.compile else []
+        self.compiled = {part: torch.compile(part.forward, dynamic=True) for part in parts}
         self.optimisers = [Optimiser(update, plan) for update in objective.updates()]
         self.average = Average(list(dict.fromkeys(p for o in self.optimisers for p in o.parameters)), plan.average)
         self.best: dict[str, Tensor] = {}  # filled only if there is something to validate on
@@ -91,9 +92,12 @@ def _losses(run: _Run, examples: Examples, rows: Tensor, *key: int | str) -> dic
     mine = rows.tensor_split(run.team.size)[run.team.rank]
     cutting, noise = _generators(run, *key)
     batch = examples.batch(mine if len(mine) else rows[:1], cutting)
-    forward = run.forward if run.objective.training else run.objective  # validation isn't worth a second compilation
-    with torch.autocast(run.device.type, torch.bfloat16, enabled=run.precision == torch.bfloat16):
-        losses: dict[str, Tensor] = forward(batch, noise)
+    with ExitStack() as stack:
+        stack.enter_context(torch.autocast(run.device.type, torch.bfloat16, enabled=run.precision == torch.bfloat16))
+        for part, forward in run.compiled.items() if run.objective.training else ():  # not worth it for validation
+            vars(part)["forward"] = forward
+            stack.callback(vars(part).pop, "forward")
+        losses: dict[str, Tensor] = run.objective(batch, noise)
     if missing := [name for name in [*run.trained, *run.monitor] if name not in losses]:
         raise InputError(f"The objective has no loss {missing[0]!r} to train or monitor. It has {list(losses)}.")
     return losses if len(mine) else {name: values[:0] for name, values in losses.items()}

@@ -41,6 +41,10 @@ class Objective(nn.Module):
     def inspect(self, batch: Any) -> None:
         """Called now and then, in eval mode and without gradients. It may raise `CollapseError`."""
 
+    def dense_parts(self) -> list[nn.Module]:
+        """The modules worth compiling. Code that gathers and scatters takes minutes to compile, and gains little."""
+        return [self]
+
 # %% ../../nbs/library/training/01_objective.ipynb #9641c2bb
 class Examples(Protocol):
     """Training data that can be cut into batches."""

@@ -36,7 +36,7 @@ class Plan:
     patience: int = 0  # stop after this many validations in a row that are worse than the best; 0 is never
     monitor: tuple[str, ...] = ()  # held-out losses to sum; by default the trained ones, with their weights
     precision: str = "auto"  # or "float32" or "bfloat16"
-    compile: bool = False  # pass the objective through torch.compile
+    compile: bool = False  # pass the objective's dense parts through torch.compile
 
     def __post_init__(self) -> None:
         for name, (kind, least, below) in _RANGES.items():
