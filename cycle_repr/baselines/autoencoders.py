@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 import torch
-from .rivals import Corpus, Rival, RivalObjective, one_of
 from torch import Tensor, nn
 
+from .rivals import Corpus, Rival, RivalObjective, one_of
 from ..cycle.code_tables import CodeTable
 from ..cycle.cycle import Noise, Noised, diffusion_loss, draw_noise, gentle_steps
 from ..cycle.denoiser import Denoiser
@@ -141,7 +141,15 @@ class DiffusionAutoencoder(Rival):
         }
 
     def _usual(self) -> dict[str, Any]:
-        return {"dim": 400, "visit_dim": 400, "width": 128, "depth": 1, "heads": 4, "sampled_codes": 2048}
+        return {
+            "dim": 400,
+            "visit_dim": 400,
+            "width": 128,
+            "depth": 1,
+            "heads": 4,
+            "sampled_codes": 2048,
+            "learning_rate": 4e-3,
+        }
 
     def _build(self, corpus: Corpus) -> RivalObjective:
         return AutoencoderObjective(corpus, **self._variant())

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from .rivals import Corpus, Rival, RivalObjective, one_of
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .rivals import Corpus, Rival, RivalObjective, one_of
 from ..cycle.code_tables import CodeTable
 from ..cycle.examples import Batch
 from ..data.visits import Visits
@@ -145,7 +145,7 @@ class TabularEncoder(Rival):
         return {"method": one_of("method", self.method, _METHODS), "columns": one_of("columns", self.columns, _COLUMNS)}
 
     def _usual(self) -> dict[str, Any]:
-        return {"dim": _METHODS[self._variant()["method"]][1], "width": 256, "batch_size": 256}
+        return {"dim": _METHODS[self._variant()["method"]][1], "width": 256, "batch_size": 256, "learning_rate": 4e-4}
 
     def _build(self, corpus: Corpus) -> RivalObjective:
         return _METHODS[self.method][0](_COLUMNS[self.columns](corpus), corpus.settings.dim, corpus.settings.width)

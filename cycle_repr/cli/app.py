@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/library/cli/00_app.ipynb #acef70a5
+# %% ../../nbs/library/cli/00_app.ipynb #a98e5399
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
+from .reproduce import reproduce
 
 from .demo import demo
 from .embed import embed
@@ -17,7 +18,7 @@ from .evaluate import evaluate
 from .fit import fit
 from .options import command
 
-# %% ../../nbs/library/cli/00_app.ipynb #6352017d
+# %% ../../nbs/library/cli/00_app.ipynb #c1a24fd2
 _EXAMPLES: dict[Callable[..., None], list[str]] = {
     demo: ["cycle-repr demo --out demo"],
     fit: [
@@ -34,6 +35,11 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
         "cycle-repr evaluate mimiciv/3.1 --outcome heart_failure --out report",
         "cycle-repr evaluate extract.csv --outcome E11,icd9:250 --gap 30D --horizon 730D --out report",
         "cycle-repr evaluate meds --cohort labels.parquet --split meds --model model --out report",
+    ],
+    reproduce: [
+        "cycle-repr reproduce --scale smoke --out check",
+        "cycle-repr reproduce ablation guidance --data meps_conditions --out tables",
+        "cycle-repr reproduce --data mimiciv/3.1 --source mimiciii/1.4 --scale paper --out tables",
     ],
 }
 

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['Results', 'NeedsData', 'Bench']
 
-# %% ../../nbs/library/studies/09_bench.ipynb #c156b115
-from dataclasses import dataclass
+# %% ../../nbs/library/studies/09_bench.ipynb #99778a38
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from ..errors import InputError
 from .cache import Entry
 from .models import MODELS, Recipe, build_encoder
 from .panels import Panel, draw_panel
 from .scales import Scale
 from .tasks import Task, fingerprint
-
-from ..errors import InputError
 
 # %% ../../nbs/library/studies/09_bench.ipynb #380d3961
 Results = dict[str, pd.DataFrame]  # "scores", "differences", and whatever else a study measures
@@ -40,14 +41,15 @@ class Bench:
     )
     descriptions: Path | None = None  # for table 4: a file of codes and their titles
     download: bool = False  # whether the text model may be downloaded
+    models: Mapping[str, Recipe] = field(default_factory=lambda: MODELS)
 
     @cached_property
     def panel(self) -> Panel:
         return draw_panel(self.task, self.scale)
 
     def entry(self, name: str, seed: int = 0, recipe: Recipe | None = None) -> Entry:
-        """The model of `MODELS` called `name`, or of a study's own `recipe`."""
-        recipe = recipe or MODELS[name]
+        """The model called `name`, or of a study's own `recipe`."""
+        recipe = recipe or self.models[name]
         events, data, labels = self.task.pretrain, self.task.fingerprint, None
         if recipe.on_source:
             if self.task.source is None:

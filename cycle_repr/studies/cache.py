@@ -94,7 +94,7 @@ class Entry:
         return {"settings": re.sub(r"['{}]|class=", "", settings), **json.loads((self.folder / "fit.json").read_text())}
 
     def arrays(self, key: Any, compute: Callable[[], Mapping[str, Any]]) -> dict[str, NDArray[Any]]:
-        """What `compute` returns, which `key` must describe in full, with the `cpu_seconds` that it took and its `commit`."""
+        """What `compute` returns, with its `cpu_seconds` and `commit`. `key` must describe it in full."""
         path = self.folder / f"{digest(key)}.npz"
         if not path.exists():
             with self.lock:

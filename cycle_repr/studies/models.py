@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .scales import Scale
 from sklearn.base import clone
 
 from ..baselines.autoencoders import DiffusionAutoencoder
@@ -20,6 +19,7 @@ from ..baselines.fixed import FixedVectors
 from ..baselines.guidance import DisentangledGuidance
 from ..baselines.tabular import TabularEncoder
 from ..cycle.estimator import CycleEncoder
+from .scales import Scale
 
 # %% ../../nbs/library/studies/05_models.ipynb #1d8305ce
 @dataclass(frozen=True, eq=False)
@@ -41,21 +41,21 @@ def _rival(encoder: Any, steps: int, rate: float) -> Recipe:
 
 # %% ../../nbs/library/studies/05_models.ipynb #6be95672
 RIVALS: Mapping[str, Recipe] = {
-    "SCARF, indices": _rival(TabularEncoder("scarf", columns="indices"), 5_500, 1e-3),
-    "SCARF, counts": _rival(TabularEncoder("scarf"), 3_200, 1e-3),
-    "SwitchTab, indices": _rival(TabularEncoder("switchtab", columns="indices"), 11_000, 1e-3),
-    "SwitchTab, counts": _rival(TabularEncoder("switchtab"), 3_600, 1e-3),
-    "ReConTab, indices": _rival(TabularEncoder("recontab", columns="indices"), 11_000, 1e-3),
-    "ReConTab, counts": _rival(TabularEncoder("recontab"), 4_500, 1e-3),
-    "BERT, masked": _rival(BertEncoder("masked"), 2_600, 3e-3),
-    "BERT, context": _rival(BertEncoder("context"), 1_700, 3e-3),
+    "SCARF, indices": _rival(TabularEncoder("scarf", columns="indices"), 5_500, 4e-4),
+    "SCARF, counts": _rival(TabularEncoder("scarf"), 3_200, 4e-4),
+    "SwitchTab, indices": _rival(TabularEncoder("switchtab", columns="indices"), 11_000, 2e-3),
+    "SwitchTab, counts": _rival(TabularEncoder("switchtab"), 3_600, 4e-4),
+    "ReConTab, indices": _rival(TabularEncoder("recontab", columns="indices"), 11_000, 2e-3),
+    "ReConTab, counts": _rival(TabularEncoder("recontab"), 4_500, 4e-4),
+    "BERT, masked": _rival(BertEncoder("masked"), 2_600, 5e-3),
+    "BERT, context": _rival(BertEncoder("context"), 1_700, 1e-3),
     **{
         f"{name}, {embeddings}": _rival(DiffusionAutoencoder(name.lower(), embeddings=embeddings), steps, rate)
         for name in ("RCond", "DiffAE", "InfoDiffusion")
-        for embeddings, steps, rate in (("shared", 1_900, 1e-3), ("independent", 1_400, 1e-3))
+        for embeddings, steps, rate in (("shared", 1_900, 4e-3), ("independent", 1_400, 4e-3))
     },
-    "DiffAE, decoding the estimate": _rival(DiffusionAutoencoder(decode="denoised"), 1_900, 1e-3),
-    "disentangled guidance": _rival(DisentangledGuidance(), 1_500, 1e-3),
+    "DiffAE, decoding the estimate": _rival(DiffusionAutoencoder(decode="denoised"), 1_900, 4e-3),
+    "disentangled guidance": _rival(DisentangledGuidance(), 1_500, 4e-3),
 }
 
 # %% ../../nbs/library/studies/05_models.ipynb #b3e17682

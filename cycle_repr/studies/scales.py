@@ -37,7 +37,10 @@ SCALES: Mapping[str, Scale] = {
         train_controls=200, test_controls=200, kernel_rows=100, resamples=20, sizes=(8, 16), pairs=10,
     ),
     "cpu": Scale("cpu"),
-    "paper": Scale("paper", effort=10, train_controls=None, test_controls=None, kernel_rows=8_000, resamples=1_000, pairs=1_000),
+    "paper": Scale(
+        "paper", effort=10, train_controls=None, test_controls=None, kernel_rows=8_000,
+        resamples=1_000, pairs=1_000,
+    ),
 }  # fmt: skip
 
 # %% ../../nbs/library/studies/03_scales.ipynb #1f0ca066
