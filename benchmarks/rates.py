@@ -9,7 +9,7 @@ CYCLE_REPR_DATA names the folder with meps/rounds.parquet.
 import os
 import sys
 
-from cycle_repr.studies.cache import expecting_unknown_codes
+from cycle_repr.studies.cache import quietly
 from cycle_repr.studies.downstream import tuning_auroc
 from cycle_repr.studies.meps import read_rounds
 from cycle_repr.studies.models import RIVALS, build_encoder
@@ -34,7 +34,7 @@ def main() -> None:
         for rate in RATES[name]:
             encoder = build_encoder(RIVALS[name], SCALES["cpu"], seed=0)
             encoder.set_params(max_steps=encoder.max_steps // 8, settings={"learning_rate": rate})
-            with expecting_unknown_codes():
+            with quietly():
                 auroc = tuning_auroc(encoder.fit(task.pretrain, progress=False), panel)
             row = {"rival": name, "rate": rate, "steps": encoder.max_steps, "seed": 0, "tuning_auroc": round(auroc, 4)}
             print(row, flush=True)

@@ -62,9 +62,7 @@ def reproduce(
     model = {} if text_model is None else {"text_model": text_model}
     results = _run(studies or [], options | model | {"descriptions": descriptions, "download": download})
     if scale == "smoke" or max_steps:
-        say(
-            f"Wrote {len(results)} of the studies to {out}. The models were barely trained, so the numbers aren't findings."
-        )
+        say(f"Wrote {len(results)} of the studies to {out}. From barely trained models, they aren't findings.")
         return
     for (study, claim), rows in gather_verdicts(results).groupby(["study", "claim"], sort=False):
         print(f"{study}: {claim}", *(f"  {row.verdict:<13}{row.measure}" for row in rows.itertuples()), sep="\n")

@@ -18,12 +18,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from .running import gather_verdicts, read_study, run_study
-from .scoring import MEAN
 
 from .bench import Bench, Results
 from .downstream import ALL, FEW, PAPER_OUTCOMES
+from .running import gather_verdicts, read_study, run_study
 from .scales import SCALES
+from .scoring import MEAN
 from .tasks import read_task, simulated_task
 
 # %% ../../nbs/library/studies/15_pages.ipynb #815fcd85
@@ -106,21 +106,23 @@ def beside_paper(results: Results, outcome: str, *tables: str) -> Shown:
     """One outcome's scores, each above the figure printed in the paper's `tables`."""
     ours, theirs = _pooled(results), _paper_means(tables)
 
-    def cell(key: tuple[str, str, str], metric: str, form: str = ".1f") -> str:
+    def cell(key: tuple[str, str, str], metric: str) -> str:
         if key not in ours.index:
             return ""
-        row, paper = ours.loc[key], theirs[metric].get(key, np.nan)
+        row, paper, form = (
+            ours.loc[key],
+            theirs[metric].get(key, np.nan),
+            ".2f" if metric in ("aucpr", "kappa") else ".1f",
+        )
         ends = row.get([f"{metric}_low", f"{metric}_high"]) if key[2] == MEAN else None
         text = f"{100 * row[metric]:{form}}" if ends is None else with_interval(row[metric], *ends, form=form)
         return text + ("" if np.isnan(paper) else f"<br>*{paper:{form}}*")
 
+    columns = [(classifier, "auroc") for classifier in [*_CLASSIFIERS, MEAN]] + [
+        (MEAN, metric) for metric in ("aucpr", "kappa", "macro_f1")
+    ]
     rows = [
-        [name, *(cell((name, outcome, classifier), "auroc") for classifier in [*_CLASSIFIERS, MEAN])]
-        + [
-            cell((name, outcome, MEAN), "aucpr", ".2f"),
-            cell((name, outcome, MEAN), "kappa"),
-            cell((name, outcome, MEAN), "macro_f1"),
-        ]
+        [name, *(cell((name, outcome, classifier), metric) for classifier, metric in columns)]
         for name in _order(results)
     ]
     caption = f"**{outcome.capitalize()}**, in percent: each classifier's AUROC, then means over the five."
@@ -167,8 +169,9 @@ def show_verdicts(results: Results) -> Shown:
     """A study's verdicts, and where its figures came from."""
     scores = results["scores"].iloc[0]
     note = (
-        "Under each [verdict](../library/studies/10_claims.ipynb) is the claim's least favourable difference, in hundredths, with its 95% "
-        f"interval. Measured on {scores['data']} by `{scores['command']}`, on {scores['hardware']}."
+        "Under each [verdict](../library/studies/10_claims.ipynb) is the claim's least favourable difference, "
+        "in hundredths, with its 95% interval. "
+        f"Measured on {scores['data']} by `{scores['command']}`, on {scores['hardware']}."
     )
     return Shown(f"{verdict_table(gather_verdicts({'': results})).text}\n\n{note}")
 

@@ -14,15 +14,15 @@ from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
-from .claims import overall
-from .texts import load_text_model
-from .titles import read_titles
 
 from ..errors import InputError
 from .bench import Bench, NeedsData, Results
+from .claims import overall
 from .results import record
 from .scales import choose_scale
 from .tasks import read_task, simulated_task
+from .texts import load_text_model
+from .titles import read_titles
 
 # %% ../../nbs/library/studies/14_running.ipynb #55fa8aca
 STUDIES = {

@@ -11,10 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .claims import Claim, Resampled, interval, judge, resample_mean
-from .representations import BERT_ARMS
-from .texts import STAND_IN, embed_texts
-from .titles import find_titles, title_events
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import clone
@@ -23,9 +19,13 @@ from ..data.events import check_events
 from ..data.vocabulary import Vocabulary, build_vocabulary
 from .bench import Bench, NeedsData, Results
 from .cache import Entry, work_through
+from .claims import Claim, Resampled, interval, judge, resample_mean
 from .downstream import Arm
 from .models import MODELS
+from .representations import BERT_ARMS
 from .tasks import fingerprint
+from .texts import STAND_IN, embed_texts
+from .titles import find_titles, title_events
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #d1d62686
 _DRAWS = 20

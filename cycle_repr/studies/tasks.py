@@ -113,7 +113,7 @@ def dated_task(name: str, events: pd.DataFrame, outcomes: Mapping[str, tuple[str
     return Task(name, training_events(events), events, cohorts, dated=events)
 
 
-def simulated_task(n_subjects: int = 600) -> Task:
+def simulated_task(n_subjects: int = 1_000) -> Task:
     """A task of simulated patients, with three outcomes."""
     outcomes = {name: MEPS_OUTCOMES[name] for name in ("heart failure", "lung cancer", "diabetes")}
     task = dated_task("simulated", simulate_events(n_subjects), outcomes)
