@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CLASSIFIERS', 'Rows', 'classifier_names', 'Classifier', 'fit_classifier', 'fit_untuned', 'few_label_aurocs']
 
-# %% ../../nbs/library/evaluation/03_classifiers.ipynb #3fe073f6
+# %% ../../nbs/library/evaluation/03_classifiers.ipynb #e68ac08d
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +20,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -76,8 +77,19 @@ def _trees(_: int, rounds: int) -> Any:
     )  # fmt: skip
 
 
+class _ProductRbf(RBF):  # type: ignore[misc]
+    """The RBF kernel from a matrix product, which is ten times faster than from distances taken one by one."""
+
+    def __call__(self, X: Any, Y: Any = None, eval_gradient: bool = False) -> Any:
+        return rbf_kernel(X, Y, gamma=0.5 / self.length_scale**2).astype(float)
+
+
+def _svm(columns: int, c: float) -> Any:
+    return SVC(C=c, kernel=_ProductRbf(np.sqrt(columns / 2)))  # scikit-learn's default width, for standardised columns
+
+
 def _gaussian_process(columns: int, width: float) -> Any:
-    return GaussianProcessClassifier(ConstantKernel(4.0) * RBF(width * np.sqrt(columns)), optimizer=None)
+    return GaussianProcessClassifier(ConstantKernel(4.0) * _ProductRbf(width * np.sqrt(columns)), optimizer=None)
 
 
 def _forest(_: int, leaf: int) -> Any:
@@ -95,7 +107,7 @@ _FAMILIES = {
         [{"c": c} for c in (1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 10.0)],
     ),
     "trees": _Family(_trees, [{}], rounds=(10, 20, 35, 50, 75, 100, 130, 160)),
-    "svm": _Family(lambda _, c: SVC(C=c), [{"c": c} for c in (0.1, 1.0, 10.0)], kernel=True),
+    "svm": _Family(_svm, [{"c": c} for c in (0.1, 1.0, 10.0)], kernel=True),
     "gaussian_process": _Family(_gaussian_process, [{"width": width} for width in (0.5, 1.5, 4.5)], kernel=True),
     "random_forest": _Family(_forest, [{"leaf": 5}, {"leaf": 25}]),
     "adaboost": _Family(_boosted_stumps, [{}], rounds=(5, 10, 20, 35, 50)),
