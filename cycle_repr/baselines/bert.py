@@ -137,7 +137,9 @@ class ContextBert(_Bert):
         latents = self.widen(self.body(self.narrow(self.table(words.tokens.items)), words, group))
         queries = self.blank + self.position.index_select(0, words.position)
         x = self.regressor(queries.where(hidden[:, None], self.read(latents)), words.tokens, group, 0 * group)
-        return self.predict(x[hidden]), latents[hidden].detach()
+        targets = latents[hidden].detach().float()
+        targets = targets - targets.mean(0)
+        return self.predict(x[hidden]), targets / (targets.square().mean(0) + 1e-8).sqrt()
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         words = as_words(batch.visits)

@@ -1,10 +1,13 @@
-import os
+import multiprocessing
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
+import kernel
 import nbformat
 import pytest
 import yaml
-from nbclient import NotebookClient
+from jupyter_client import BlockingKernelClient
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted(
@@ -16,11 +19,45 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
+@contextmanager
+def fresh_kernel(folder):
+    """A new Jupyter kernel. It is forked from a process that has imported other libraries, but not ours."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(kernel.SLOW_IMPORTS)
+    with tempfile.TemporaryDirectory() as sockets:
+        client = BlockingKernelClient(connection_file=f"{sockets}/kernel.json", transport="ipc", ip=f"{sockets}/socket")
+        client.write_connection_file()
+        process = processes.Process(target=kernel.serve, args=(client.connection_file, folder))
+        process.start()
+        try:
+            client.start_channels(hb=False)
+            client.kernel_info(reply=True, timeout=120)
+            client.wait_for_ready(timeout=120)
+            yield client
+        finally:
+            client.stop_channels()
+            process.kill()
+            process.join()
+
+
+def run_cells(sources, folder):
+    with fresh_kernel(folder) as client:
+        for source in sources:
+            reply = client.execute_interactive(source, timeout=300, output_hook=lambda _: None)["content"]
+            assert reply["status"] == "ok", "\n".join([source, *reply.get("traceback", [])])
+
+
+def test_a_kernel_starts_empty_in_its_folder_and_a_failing_cell_is_noticed(tmp_path):
+    run_cells(["import sys; left = open('left', 'w')", "assert 'cycle_repr' not in sys.modules"], tmp_path)
+    assert (tmp_path / "left").exists()
+    with pytest.raises(AssertionError, match="NameError"):
+        run_cells(["left"], tmp_path)
+
+
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=Path.as_posix)
 def test_runs_in_a_fresh_kernel_and_leaves_nothing_behind(notebook, checkout):
-    before = contents(checkout)
-    client = NotebookClient(nbformat.read(checkout / notebook, as_version=4), kernel_name="python3", timeout=300)
-    client.execute(cwd=checkout / notebook.parent, env={**os.environ, "TQDM_DISABLE": "1"})
+    before, cells = contents(checkout), nbformat.read(checkout / notebook, as_version=4).cells
+    run_cells([cell.source for cell in cells if cell.cell_type == "code"], checkout / notebook.parent)
     after = contents(checkout)
     assert [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)] == []
 

@@ -1,0 +1,214 @@
+"""Running the studies: scales, resuming, failures, and the committed results."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_score
+
+from cycle_repr import CollapseError, CycleEncoder, InputError
+from cycle_repr.cli.app import main
+from cycle_repr.studies import scales
+from cycle_repr.studies.bench import Bench
+from cycle_repr.studies.claims import Claim, verdict
+from cycle_repr.studies.downstream import ALL, Arm
+from cycle_repr.studies.models import MODELS, RIVALS, Recipe
+from cycle_repr.studies.running import STUDIES, read_study, reproduce
+from cycle_repr.studies.scoring import MEAN, arm_predictions, compare_arms, score_arms
+from cycle_repr.studies.tasks import simulated_task
+from cycle_repr.training import loop
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+@pytest.fixture(scope="module")
+def task():
+    return simulated_task()
+
+
+@pytest.fixture
+def bench(task, tmp_path):
+    return Bench(task, scales.SCALES["smoke"], tmp_path)
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Counts training steps, and makes step `at` raise `raises`."""
+    real, state = loop.descend, {"taken": 0, "at": None, "raises": None}
+
+    def descend(*arguments):
+        state["taken"] += 1
+        if state["taken"] == state["at"]:
+            raise state["raises"]
+        return real(*arguments)
+
+    monkeypatch.setattr(loop, "descend", descend)
+    return state
+
+
+def test_scores_and_differences_agree_with_scikit_learn(bench):
+    arms = {name: Arm(name) for name in ("counts", "paper")}
+    scores, resampled = score_arms(bench, arms, seeds=2)
+    scores = scores.set_index(["features", "measure", "classifier", "seed"]).sort_index()
+    aurocs = []
+    for seed in (0, 1):
+        said = arm_predictions(bench, bench.entry("paper", seed), Arm("paper"), seed)
+        for outcome in bench.panel.rows:
+            test, (score, _) = bench.panel.take(outcome, "test"), said[f"{ALL}|logistic|{outcome}"]
+            aurocs.append(roc_auc_score(test["label"], score, sample_weight=test["weight"]))
+        test, (score, call) = bench.panel.take("heart failure", "test"), said["heart failure|svm|heart failure"]
+        row, weight = scores.loc["paper", "heart failure", "svm", seed], {"sample_weight": test["weight"]}
+        assert row["aucpr"] == pytest.approx(average_precision_score(test["label"], score, **weight), abs=1e-4)
+        assert row["kappa"] == pytest.approx(cohen_kappa_score(test["label"], call > 0, **weight), abs=1e-4)
+    assert scores.loc["paper", ALL, "logistic", "all"]["auroc"] == pytest.approx(np.mean(aurocs), abs=1e-4)
+    each = scores.loc["counts", "heart failure"]["auroc"].droplevel("seed")
+    assert resampled["counts", "heart failure"][0] == pytest.approx(each.drop(MEAN).mean(), abs=1e-4)
+
+
+def test_the_test_subjects_labels_change_no_prediction(bench, task):
+    def shuffled(cohort):
+        tested = cohort["part"] == "test"
+        return cohort.assign(
+            label=cohort["label"].mask(tested, cohort["label"][tested].to_numpy()[::-1][tested.cumsum() - 1])
+        )
+
+    scale, said = replace(bench.scale, test_controls=None), []
+    for cohorts in (task.cohorts, {outcome: shuffled(cohort) for outcome, cohort in task.cohorts.items()}):
+        other = replace(bench, task=replace(task, cohorts=cohorts), scale=scale)
+        arrays = arm_predictions(other, other.entry("class-inspired"), Arm("class-inspired"), 0)
+        order = np.argsort(other.panel.take("heart failure", "test")["subject"].to_numpy())
+        said.append(
+            (
+                other.panel.fingerprint,
+                np.stack([v[0, order] for k, v in arrays.items() if k.endswith("|heart failure")]),
+            )
+        )
+    assert said[0][0] != said[1][0]
+    np.testing.assert_allclose(said[0][1], said[1][1], atol=1e-4)
+
+
+def test_a_stopped_run_resumes_and_changed_settings_start_afresh(tmp_path, steps):
+    whole = reproduce("guidance", out=tmp_path / "whole")["guidance"]
+    needed, steps["taken"] = steps["taken"], 0
+    steps.update(at=5, raises=SystemExit)  # the first step of the third model
+    with pytest.raises(SystemExit):
+        reproduce("guidance", out=tmp_path / "out")
+    resumed = reproduce("guidance", out=tmp_path / "out")["guidance"]
+    assert steps["taken"] == needed + 1
+    pd.testing.assert_frame_equal(resumed["differences"], whole["differences"])
+    reproduce("guidance", out=tmp_path / "out")
+    assert steps["taken"] == needed + 1
+    changed = reproduce("guidance", out=tmp_path / "out", max_steps=1)["guidance"]["scores"]
+    assert set(changed["steps"]) == {0, 1}
+    assert (tmp_path / "out" / "cache" / ".gitignore").read_text() == "*\n"
+
+
+def test_other_data_settings_or_seed_get_another_entry(bench, task):
+    fewer = replace(bench, task=replace(task, pretrain=task.pretrain[1:]))
+    slower = Recipe(CycleEncoder("paper", settings={"learning_rate": 1e-4}), 1_100)
+    entries = [bench.entry("paper"), fewer.entry("paper"), bench.entry("paper", 1), bench.entry("paper", recipe=slower)]
+    assert len({entry.folder for entry in entries}) == 4
+
+
+def test_a_collapse_is_a_result(bench, steps):
+    assert bench.entry("default").encoder is not None
+    steps.update(at=steps["taken"] + 1, raises=CollapseError("It collapsed."))
+    results = compare_arms(
+        bench, {"draws": Arm("paper", None, "both", 2)}, [Claim("It wins", "paper", ["history length"])]
+    )
+    scores = results["scores"].dropna(subset="auroc").query("features in ['paper', 'draws']")
+    assert set(scores["failure"]) == {"It collapsed."}
+    assert set(scores["auroc"]) == {0.5}
+    assert "holds" not in set(results["differences"]["verdict"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"studies": "table1"}, "no study 'table1'"),
+        ({"scale": "gpu"}, "no scale 'gpu'"),
+        ({"scale": "cpu"}, "Only the smoke scale runs on simulated patients"),
+        ({"studies": "cost", "data": "nowhere"}, "nowhere"),
+        ({"descriptions": "nothing.csv"}, "nothing.csv"),
+    ],
+)
+def test_mistakes_are_refused_before_any_training(arguments, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        reproduce(**arguments, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_study_without_its_data_is_refused_by_name(mimic, tmp_path):
+    with pytest.raises(InputError, match=r"transfer can't run.*--source"):
+        reproduce("transfer", data=mimic / "iv", out=tmp_path)
+
+
+def rehearse(studies, data, source, out, monkeypatch):
+    """The paper scale from the command line, with one step a model, one seed and the smallest and largest size."""
+    monkeypatch.setitem(
+        scales.SCALES, "paper", replace(scales.SCALES["paper"], seeds=1, sizes=(40, 1_500), pairs=10, resamples=20)
+    )
+    with pytest.raises(SystemExit) as ending:
+        main(
+            [
+                "reproduce",
+                *studies,
+                "--data",
+                str(data),
+                "--source",
+                str(source),
+                "--scale",
+                "paper",
+                "--max-steps",
+                "1",
+                "--out",
+                str(out),
+            ]
+        )
+    assert ending.value.code == 0
+    return {name: read_study(name, out) for name in STUDIES if (out / f"{name}.csv").exists()}
+
+
+def test_the_paper_scale_on_a_simulated_mimic(mimic, tmp_path, monkeypatch, no_text_model):
+    results = rehearse(["similarity", "transfer"], mimic / "iv", mimic / "iii", tmp_path, monkeypatch)
+    scores = results["transfer"]["scores"].query("measure == 'heart failure'")
+    assert scores.groupby("features")["auroc"].count().tolist() == [6] * 10  # five classifiers and their mean
+    assert scores[["data", "scale", "steps"]].drop_duplicates().to_numpy().tolist() == [
+        ["MIMIC-IV", "paper", 0],
+        ["MIMIC-IV", "paper", 1],
+    ]
+    correlations = results["similarity"]["scores"].set_index(["features", "size"])["spearman"]
+    assert correlations["random projection", 1_500] > 0.1
+    assert set(no_text_model) == {Bench.text_model}
+
+
+def test_the_paper_scale_on_the_demos_says_that_they_are_too_small(real_data, tmp_path, monkeypatch, no_text_model):
+    monkeypatch.setattr("cycle_repr.studies.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})})
+    results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch)
+    assert set(STUDIES) - set(results) == {"labels", "cohort_rule"}
+    assert set(results["representations"]["scores"]["failure"]) == {"Too few cases."}
+    assert set(results["representations"]["differences"]["verdict"]) == {"can't tell"}
+    assert results["similarity"]["scores"]["codes_used"].min() > 0.5
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_committed_results_are_from_committed_code_and_follow_the_rule(study):
+    results = read_study(study, RESULTS / "cpu")
+    for table in results.values():
+        assert set(table["scale"]) == {"cpu"}
+        assert table["data"].str.match("MEPS|random inputs").all()
+        assert table.filter(like="commit").stack().dropna().str.fullmatch("[0-9a-f]{7,}").all()
+    clear = results["differences"].query("abs(low) > 1e-4 and abs(high - 0.005) > 1e-4")  # the file is rounded
+    assert clear["verdict"].tolist() == [verdict(row.low, row.high) for row in clear.itertuples()]
+    if "steps" in results["scores"] and study != "similarity":
+        for row in results["scores"].dropna(subset="steps").itertuples():
+            if row.features in MODELS and MODELS[row.features].steps is not None:
+                assert row.steps == MODELS[row.features].steps
+
+
+def test_each_rivals_rate_is_the_better_of_its_two_short_runs():
+    runs = pd.read_csv(RESULTS / "rates.csv")
+    best = runs.loc[runs.groupby("rival")["tuning_auroc"].idxmax()].set_index("rival")["rate"]
+    assert best.to_dict() == {name: RIVALS[name].encoder.settings["learning_rate"] for name in best.index}
