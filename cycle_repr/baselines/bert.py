@@ -168,8 +168,8 @@ class BertEncoder(Rival):
         return {"method": one_of("method", self.method, _METHODS)}
 
     def _usual(self) -> dict[str, Any]:
-        rate = 5e-3 if self._variant()["method"] == "masked" else 1e-3
-        return {"dim": 400, "width": 64, "depth": 2, "heads": 4, "learning_rate": rate}
+        self._variant()
+        return {"dim": 400, "width": 64, "depth": 2, "heads": 4, "learning_rate": 5e-3}
 
     def _build(self, corpus: Corpus) -> RivalObjective:
         return _METHODS[self.method](corpus)

@@ -48,7 +48,7 @@ RIVALS: Mapping[str, Recipe] = {
     "ReConTab, indices": _rival(TabularEncoder("recontab", columns="indices"), 11_000, 2e-3),
     "ReConTab, counts": _rival(TabularEncoder("recontab"), 4_500, 4e-4),
     "BERT, masked": _rival(BertEncoder("masked"), 2_600, 5e-3),
-    "BERT, context": _rival(BertEncoder("context"), 1_700, 1e-3),
+    "BERT, context": _rival(BertEncoder("context"), 1_700, 5e-3),
     **{
         f"{name}, {embeddings}": _rival(DiffusionAutoencoder(name.lower(), embeddings=embeddings), steps, rate)
         for name in ("RCond", "DiffAE", "InfoDiffusion")
