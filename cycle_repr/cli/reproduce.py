@@ -54,10 +54,10 @@ def reproduce(
     download: Annotated[bool, option("Table 4", None, "Download the text model if need be.", "--download")] = False,
 ) -> None:
     """Regenerate the paper's tables, and give a verdict on each claim. Run it again to resume."""
-    from cycle_repr.studies.running import gather_verdicts
+    from cycle_repr.studies.running import gather_verdicts, usual_folder
 
     scale = scale or ("smoke" if data is None else "cpu")
-    out = out or Path("reproduction", scale)
+    out = out or usual_folder(scale, max_steps)
     options = {"data": data, "source": source, "scale": scale, "out": out, "cache": cache, "max_steps": max_steps}
     model = {} if text_model is None else {"text_model": text_model}
     results = _run(studies or [], options | model | {"descriptions": descriptions, "download": download})

@@ -62,7 +62,7 @@ class Entry:
         self.arguments = {"class": type(encoder).__name__, **_arguments(encoder)}
         self.folder = cache / f"{type(encoder).__name__}-{digest(data, self.arguments, _defaults(encoder))}"
         self.folder.mkdir(parents=True, exist_ok=True)
-        (cache / ".gitignore").write_text("*\n")
+        (self.folder / ".gitignore").write_text("*\n")
         self.lock = FileLock(self.folder / "lock")
 
     @cached_property
@@ -72,6 +72,7 @@ class Entry:
         with self.lock:
             if record.exists() and json.loads(record.read_text())["failure"]:
                 return None
+            resumed = (self.folder / "checkpoint").exists()
             if not record.exists():
                 logging.getLogger(__name__).info("Training %s", self.name)
             start, failure = (
@@ -80,7 +81,8 @@ class Entry:
             )
             if not record.exists():
                 steps = len(getattr(self._unfitted, "history_", ()))
-                facts = {"steps": steps, "fit_cpu_seconds": round(time.process_time() - start, 1), "failure": failure}
+                seconds = None if resumed else round(time.process_time() - start, 1)  # a killed run's share is unknown
+                facts = {"steps": steps, "fit_cpu_seconds": seconds, "failure": failure}
                 with replacing(record) as partial:
                     partial.write_text(json.dumps(facts | {"fit_commit": provenance()["commit"]}))
         return None if failure else self._unfitted

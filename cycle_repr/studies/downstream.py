@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from .panels import Panel
-from .scales import Scale
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from ..evaluation.classifiers import Rows, fit_untuned
 from ..evaluation.metrics import Prediction
+from .panels import Panel
+from .scales import Scale
 
 # %% ../../nbs/library/studies/08_downstream.ipynb #8c04c922
 PAPER_OUTCOMES = ("heart failure", "lung cancer")
@@ -75,6 +75,14 @@ def training_rows(encoder: Any, x: Any, panel: Panel, outcome: str, arm: Arm, li
     label = np.concatenate([np.full(block.shape[0], is_case) for block, is_case in blocks])
     return Rows(features, label, np.arange(len(label)), np.ones(len(label)))
 
+# %% ../../nbs/library/studies/08_downstream.ipynb #11fa737f
+def _capped(rows: Rows, real_cases: int, limit: int, seed: int) -> Rows:
+    rng, size = np.random.default_rng(seed), min(limit // 2, int(rows.label.sum()))
+    classes = (np.flatnonzero(rows.label == label) for label in (True, False))
+    return rows.take(
+        np.concatenate([np.append(c[:real_cases], rng.permutation(c[real_cases:]))[:size] for c in classes])
+    )
+
 # %% ../../nbs/library/studies/08_downstream.ipynb #71e50511
 def logistic_probe(train: Rows, tuning: Rows, test: Any, balance: bool) -> tuple[Prediction, float]:
     """Predictions for the features `test`, and the tuning AUROC that chose them."""
@@ -112,8 +120,10 @@ def predict_arm(encoder: Any, panel: Panel, arm: Arm, scale: Scale, seed: int) -
             said[ALL, "logistic", outcome] = logistic_probe(many, tuning, test, balance=False)[0]
         if outcome.startswith(PAPER_OUTCOMES):
             train = training_rows(encoder, x, panel, outcome, arm, None, seed)
+            fewer = _capped(train, len(panel.take(outcome, "train", None, 0)), scale.kernel_rows, seed)
             for name in scale.classifiers:
-                fitted = fit_untuned(name, train, kernel_rows=scale.kernel_rows, random_state=seed)
+                rows = fewer if arm.augment and name in ("svm", "gaussian_process") else train
+                fitted = fit_untuned(name, rows, kernel_rows=scale.kernel_rows, random_state=seed)
                 said[outcome, name, outcome] = fitted.predict(test)
     return {"|".join(key): np.stack([one.score, one.flagged]) for key, one in said.items()}
 

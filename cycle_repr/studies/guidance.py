@@ -6,17 +6,16 @@
 __all__ = ['run']
 
 # %% ../../nbs/reproduce/15_guidance.ipynb #f08166a5
+from .bench import Bench, Results
 from .claims import Claim
+from .downstream import Arm
 from .scoring import compare_arms
 
-from .bench import Bench, Results
-from .downstream import Arm
-
 # %% ../../nbs/reproduce/15_guidance.ipynb #f1312c1a
-_ARMS = {name: Arm(name) for name in ("disentangled guidance", "without cycle")}
+_ARMS = {name: Arm(name) for name in ("disentangled guidance", "guidance, equal steps", "without cycle")}
 _CLAIMS = [
-    Claim("The cycle beats disentangled guidance", "paper", ["disentangled guidance"]),
-    Claim("Guidance beats having neither", "disentangled guidance", ["without cycle"], "ours"),
+    Claim("The cycle beats disentangled guidance", "paper", ["guidance, equal steps"]),
+    Claim("Guidance beats having neither", "guidance, equal steps", ["without cycle"], "ours"),
 ]
 
 

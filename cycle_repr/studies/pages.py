@@ -33,7 +33,7 @@ def study_results(
     """The `cpu` results of a study: measured on `data`, or else as committed in the clone at `root`."""
     if data is not None:
         out = root / "build" / "reproduction"
-        return run_study(name, run, Bench(read_task(data), SCALES["cpu"], out / "cache"), out)
+        return run_study(name, run, Bench(read_task(data), SCALES["cpu"], out / "cache"), out, ["--data", "DATA"])
     with tempfile.TemporaryDirectory() as folder:
         run_study(name, run, Bench(simulated_task(), SCALES["smoke"], Path(folder)), Path(folder))
     return read_study(name, root / "results" / "cpu")
@@ -151,18 +151,21 @@ def over_outcomes(results: Results) -> Shown:
     return as_table(["Features", "All cases", "32 cases", "Seeds", "Steps"], rows, caption)
 
 # %% ../../nbs/library/studies/15_pages.ipynb #85457e32
-def verdict_table(verdicts: pd.DataFrame) -> Shown:
-    """Rows of `gather_verdicts`, with a column for each measure."""
-    measures, rows = list(verdicts["measure"].unique()), []
-    for (whose, claim), part in verdicts.groupby(["whose", "claim"], sort=False):
-        cells = {
-            row.measure: f"**{row.verdict}**<br>{with_interval(row.difference, row.low, row.high, form='+.1f')}"
-            for row in part.itertuples()
-        }
-        rows.append(
-            [claim if whose == "paper" else f"*Ours:* {claim}", *(cells.get(measure, "") for measure in measures)]
-        )
-    return as_table(["Claim", *(measure[0].upper() + measure[1:] for measure in measures)], rows)
+def verdict_table(verdicts: pd.DataFrame, measures: Sequence[str]) -> Shown:
+    """Rows of `gather_verdicts`, with a column for each of `measures`, or with none a row for each."""
+    verdicts = verdicts.assign(
+        claim=verdicts["claim"].where(verdicts["whose"] == "paper", "*Ours:* " + verdicts["claim"]),
+        cell=[
+            f"**{r.verdict}**<br>{with_interval(r.difference, r.low, r.high, form='+.1f')}"
+            for r in verdicts.itertuples()
+        ],
+    )
+    if not measures:
+        return as_table(["Claim", "Measure", "Verdict"], verdicts[["claim", "measure", "cell"]].to_numpy())
+    table = verdicts.pivot(index="claim", columns="measure", values="cell").reindex(
+        verdicts["claim"].unique(), columns=measures
+    )
+    return as_table(["Claim", *(name[0].upper() + name[1:] for name in measures)], table.fillna("").itertuples())
 
 
 def show_verdicts(results: Results) -> Shown:
@@ -173,7 +176,9 @@ def show_verdicts(results: Results) -> Shown:
         "in hundredths, with its 95% interval. "
         f"Measured on {scores['data']} by `{scores['command']}`, on {scores['hardware']}."
     )
-    return Shown(f"{verdict_table(gather_verdicts({'': results})).text}\n\n{note}")
+    verdicts = gather_verdicts({"": results})
+    measures = sorted(verdicts["measure"].unique(), key=lambda name: name not in PAPER_OUTCOMES)
+    return Shown(f"{verdict_table(verdicts, measures).text}\n\n{note}")
 
 # %% ../../nbs/library/studies/15_pages.ipynb #11c86290
 def plot_scores(results: Results, *tables: str, measures: Sequence[str] = (*PAPER_OUTCOMES, ALL)) -> None:

@@ -6,7 +6,7 @@
 __all__ = ['fingerprint', 'Task', 'meps_task', 'rounds_from_ahrq', 'with_parts', 'training_events', 'dated_task',
            'simulated_task', 'read_task']
 
-# %% ../../nbs/library/studies/04_tasks.ipynb #7a11a841
+# %% ../../nbs/library/studies/04_tasks.ipynb #4522c7e2
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..data.codes import ICD9, ICD10, code_matches
 from ..data.cohorts import build_cohort
-from ..data.events import check_events, time_kind
+from ..data.events import check_events, subject_keys, time_kind
 from ..data.outcomes import outcome_codes
 from ..data.reading import read_events
 from ..data.simulation import simulate_events
@@ -146,6 +146,13 @@ def read_task(data: str | os.PathLike[str], source: str | os.PathLike[str] | Non
         if (kind := time_kind(small["time"])) != time_kind(task.events["time"]):
             raise InputError(
                 f"The times in {source} are {kind}, and those in {data} are not. Use a source of the same kind."
+            )
+        elsewhere = subject_keys(task.events["subject"].unique()).difference(
+            subject_keys(task.pretrain["subject"].unique())
+        )
+        if shared := int(subject_keys(small["subject"].unique()).isin(elsewhere).sum()):
+            raise InputError(
+                f"{shared:,} subjects of {source} are test or tuning subjects of {data}. Remove them, or renumber them if they are other people."
             )
         task = replace(task, source=small)
     return replace(task, folder=Path(data))

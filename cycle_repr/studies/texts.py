@@ -51,11 +51,12 @@ def embed_texts(texts: Sequence[str], model: str, cache: Path, download: bool = 
             TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3)).fit_transform(texts).toarray(), np.float32
         )
     distinct, position = np.unique(np.array(texts, dtype=object), return_inverse=True)
-    path = cache / f"texts-{digest(model, distinct.tolist())}.npy"
+    path = cache / "texts" / f"{digest(model, distinct.tolist())}.npy"
     if not path.exists():
         vectors = load_text_model(model, download).encode(
             distinct.tolist(), normalize_embeddings=True, show_progress_bar=False
         )
         with replacing(path) as partial, partial.open("wb") as file:
             np.save(file, vectors)
+        path.with_name(".gitignore").write_text("*\n")
     return np.asarray(np.load(path, allow_pickle=False)[position], np.float32)

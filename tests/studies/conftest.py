@@ -34,7 +34,7 @@ def mimic(tmp_path_factory):
     titles = events.drop_duplicates("icd_code").assign(long_title=lambda e: "Made-up illness " + e["code"])
     titles[["icd_code", "icd_version", "long_title"]].to_csv(hosp / "d_icd_diagnoses.csv.gz", index=False)
 
-    events, stays = tables(60, 1)
+    events, stays = (table.assign(subject_id=table["subject_id"] + 50_000) for table in tables(60, 1))
     (root / "iii").mkdir()
     stays.rename(columns=str.upper).to_csv(root / "iii" / "ADMISSIONS.csv", index=False)
     diagnoses = events.rename(columns={"nine": "icd9_code"})[["subject_id", "hadm_id", "seq_num", "icd9_code"]]

@@ -102,7 +102,8 @@ def test_a_stopped_run_resumes_and_changed_settings_start_afresh(tmp_path, steps
     assert steps["taken"] == needed + 1
     changed = reproduce("guidance", out=tmp_path / "out", max_steps=1)["guidance"]["scores"]
     assert set(changed["steps"]) == {0, 1}
-    assert (tmp_path / "out" / "cache" / ".gitignore").read_text() == "*\n"
+    assert changed["command"].str.contains("--max-steps 1").all()
+    assert {(entry / ".gitignore").read_text() for entry in (tmp_path / "out" / "cache").iterdir()} == {"*\n"}
 
 
 def test_other_data_settings_or_seed_get_another_entry(bench, task):

@@ -39,6 +39,8 @@ def test_data_that_the_studies_cannot_use_is_refused(mimic, tmp_path):
         read_task(tmp_path)
     with pytest.raises(InputError, match="Use a source of the same kind"):
         read_task(mimic / "iv", tmp_path)
+    with pytest.raises(InputError, match="are test or tuning subjects"):
+        read_task(mimic / "iv", mimic / "iv")
 
 
 def test_meps_cohorts_are_the_benchmarks_and_the_small_source_is_icd9_training_people(real_data):

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from toys import assert_same_weights, environment, plan, torchrun
 
-from cycle_repr import simulate_events
+from cycle_repr import CycleEncoder, simulate_events
 from cycle_repr.errors import InputError
 from cycle_repr.training.loop import train
 from cycle_repr.training.processes import Team
@@ -93,3 +93,15 @@ def test_mixed_precision_follows_float32(preset):
     mixed, full = history("bfloat16"), history("float32")
     assert not mixed.equals(full)
     pd.testing.assert_frame_equal(mixed, full, rtol=0.03)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compiling_the_dense_blocks_changes_nothing_and_leaves_no_trace(monkeypatch):
+    real, asked, events = torch.compile, [], simulate_events(50)
+    monkeypatch.setattr(torch, "compile", lambda f, **o: asked.append(f) or real(f, backend="eager", **o))
+    plain, compiled = (
+        CycleEncoder(dim=8, max_steps=3, settings={"compile": flag}).fit(events) for flag in (False, True)
+    )
+    assert len(asked) == 3  # in the Fastformer, on top of the encoder, and in the denoiser
+    assert not any("forward" in vars(part) for part in compiled.model_.nets.modules())
+    assert (compiled.transform(events) - plain.transform(events)).abs().max(axis=None) < 1e-4
