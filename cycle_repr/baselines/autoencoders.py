@@ -81,12 +81,13 @@ class AutoencoderObjective(RivalObjective):
         )
         sample = sample_codes(self.chances, s.sampled_codes, torch.rand((), generator=generator, device=z.device))
         named = estimate if self.decode == "denoised" else noised.clean, condition
-        tokens = sum(
-            code_loss(head, x, visits.codes, z.new_ones(()), sample) for head, x in zip(self.heads, named, strict=False)
-        )  # type: ignore[arg-type]
+        heads: Any = self.heads
+        tokens = torch.stack(
+            [code_loss(h, x, visits.codes, z.new_ones(()), sample) for h, x in zip(heads, named, strict=False)]
+        )
         losses = {
             "diffusion": diffusion_loss(self.schedule, noised, v, "noise"),
-            "tokens": bag_sum(tokens, visits.rows) / visits.rows.size.clamp(min=1),  # type: ignore[arg-type]
+            "tokens": bag_sum(tokens.sum(0), visits.rows) / visits.rows.size.clamp(min=1),
         }
         if "l1" in self.weights:
             losses["l1"] = z.abs().sum(1)

@@ -27,7 +27,8 @@ def _run(names: list[str], options: dict[str, Any]) -> Any:
             sys.stdin.isatty() and typer.confirm("Download table 4's text model from the Hugging Face Hub?", err=True)
         ):
             raise
-    return run(names, **options | {"download": True})
+    options = options | {"download": True}
+    return run(names, **options)
 
 # %% ../../nbs/library/cli/08_reproduce.ipynb #095e8934
 _NAMES = (

@@ -115,7 +115,11 @@ def beside_paper(results: Results, outcome: str, *tables: str) -> Shown:
             ".2f" if metric in ("aucpr", "kappa") else ".1f",
         )
         ends = row.get([f"{metric}_low", f"{metric}_high"]) if key[2] == MEAN else None
-        text = f"{100 * row[metric]:{form}}" if ends is None else with_interval(row[metric], *ends, form=form)
+        text = (
+            f"{100 * row[metric]:{form}}"
+            if ends is None
+            else with_interval(row[metric], ends.iloc[0], ends.iloc[1], form=form)
+        )
         return text + ("" if np.isnan(paper) else f"<br>*{paper:{form}}*")
 
     columns = [(classifier, "auroc") for classifier in [*_CLASSIFIERS, MEAN]] + [

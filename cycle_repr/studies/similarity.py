@@ -126,9 +126,8 @@ def run(bench: Bench) -> Results:
         texts = pairs[source].groupby("subject")["title"].agg("; ".join).tolist()
         truth[source] = _cosines(embed_texts(texts, model, bench.cache, bench.download))
         facts[source] = {"text_model": model, "pairs": scale.pairs, "codes_used": round(usable, 3), "seed": 0}
-    found = _similarities(bench, pairs) | {
-        ("exact overlap", 0): ({source: _overlap(v) for source, v in pairs.items()}, {})
-    }
+    found = _similarities(bench, pairs)
+    found["exact overlap", 0] = {source: _overlap(visits) for source, visits in pairs.items()}, {}
     rows, resampled = [], Resampled()
     for source in pairs:
         draws = {

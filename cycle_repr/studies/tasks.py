@@ -151,8 +151,7 @@ def read_task(data: str | os.PathLike[str], source: str | os.PathLike[str] | Non
             subject_keys(task.pretrain["subject"].unique())
         )
         if shared := int(subject_keys(small["subject"].unique()).isin(elsewhere).sum()):
-            raise InputError(
-                f"{shared:,} subjects of {source} are test or tuning subjects of {data}. Remove them, or renumber them if they are other people."
-            )
+            advice = "Remove them, or renumber them if they are other people."
+            raise InputError(f"{shared:,} subjects of {source} are test or tuning subjects of {data}. {advice}")
         task = replace(task, source=small)
     return replace(task, folder=Path(data))

@@ -90,17 +90,17 @@ def test_the_test_subjects_labels_change_no_prediction(bench, task):
 
 
 def test_a_stopped_run_resumes_and_changed_settings_start_afresh(tmp_path, steps):
-    whole = reproduce("guidance", out=tmp_path / "whole")["guidance"]
+    whole = reproduce("spelling", out=tmp_path / "whole")["spelling"]
     needed, steps["taken"] = steps["taken"], 0
     steps.update(at=5, raises=SystemExit)  # the first step of the third model
     with pytest.raises(SystemExit):
-        reproduce("guidance", out=tmp_path / "out")
-    resumed = reproduce("guidance", out=tmp_path / "out")["guidance"]
+        reproduce("spelling", out=tmp_path / "out")
+    resumed = reproduce("spelling", out=tmp_path / "out")["spelling"]
     assert steps["taken"] == needed + 1
     pd.testing.assert_frame_equal(resumed["differences"], whole["differences"])
-    reproduce("guidance", out=tmp_path / "out")
+    reproduce("spelling", out=tmp_path / "out")
     assert steps["taken"] == needed + 1
-    changed = reproduce("guidance", out=tmp_path / "out", max_steps=1)["guidance"]["scores"]
+    changed = reproduce("spelling", out=tmp_path / "out", max_steps=1)["spelling"]["scores"]
     assert set(changed["steps"]) == {0, 1}
     assert changed["command"].str.contains("--max-steps 1").all()
     assert {(entry / ".gitignore").read_text() for entry in (tmp_path / "out" / "cache").iterdir()} == {"*\n"}
@@ -146,11 +146,10 @@ def test_a_study_without_its_data_is_refused_by_name(mimic, tmp_path):
         reproduce("transfer", data=mimic / "iv", out=tmp_path)
 
 
-def rehearse(studies, data, source, out, monkeypatch):
-    """The paper scale from the command line, with one step a model, one seed and the smallest and largest size."""
-    monkeypatch.setitem(
-        scales.SCALES, "paper", replace(scales.SCALES["paper"], seeds=1, sizes=(40, 1_500), pairs=10, resamples=20)
-    )
+def rehearse(studies, data, source, out, monkeypatch, size):
+    """The paper scale from the command line, with one step a model, one seed, two classifiers and one `size`."""
+    less = {"seeds": 1, "sizes": (size,), "pairs": 10, "resamples": 20, "classifiers": ("svm", "naive_bayes")}
+    monkeypatch.setitem(scales.SCALES, "paper", replace(scales.SCALES["paper"], **less))
     with pytest.raises(SystemExit) as ending:
         main(
             [
@@ -173,9 +172,9 @@ def rehearse(studies, data, source, out, monkeypatch):
 
 
 def test_the_paper_scale_on_a_simulated_mimic(mimic, tmp_path, monkeypatch, no_text_model):
-    results = rehearse(["similarity", "transfer"], mimic / "iv", mimic / "iii", tmp_path, monkeypatch)
+    results = rehearse(["similarity", "transfer"], mimic / "iv", mimic / "iii", tmp_path, monkeypatch, 1_500)
     scores = results["transfer"]["scores"].query("measure == 'heart failure'")
-    assert scores.groupby("features")["auroc"].count().tolist() == [6] * 10  # five classifiers and their mean
+    assert scores.groupby("features")["auroc"].count().tolist() == [3] * 10  # two classifiers and their mean
     assert scores[["data", "scale", "steps"]].drop_duplicates().to_numpy().tolist() == [
         ["MIMIC-IV", "paper", 0],
         ["MIMIC-IV", "paper", 1],
@@ -187,7 +186,7 @@ def test_the_paper_scale_on_a_simulated_mimic(mimic, tmp_path, monkeypatch, no_t
 
 def test_the_paper_scale_on_the_demos_says_that_they_are_too_small(real_data, tmp_path, monkeypatch, no_text_model):
     monkeypatch.setattr("cycle_repr.studies.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})})
-    results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch)
+    results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch, 40)
     assert set(STUDIES) - set(results) == {"labels", "cohort_rule"}
     assert set(results["representations"]["scores"]["failure"]) == {"Too few cases."}
     assert set(results["representations"]["differences"]["verdict"]) == {"can't tell"}

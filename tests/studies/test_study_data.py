@@ -44,8 +44,7 @@ def test_data_that_the_studies_cannot_use_is_refused(mimic, tmp_path):
 
 
 def test_meps_cohorts_are_the_benchmarks_and_the_small_source_is_icd9_training_people(real_data):
-    rounds = read_rounds(real_data)
-    rounds = rounds[rounds["subject"].str[-3] == "1"].groupby("subject").head(50)[::3]
+    rounds = read_rounds(real_data)[::50]
     task, benchmark = meps_task(rounds), build_task(rounds)
     for outcome, cohort in task.cohorts.items():
         expected = benchmark.labels[outcome].dropna()
@@ -97,12 +96,12 @@ def test_the_real_text_model_knows_synonyms_and_its_vectors_are_cached(tmp_path,
         load_text_model("sentence-transformers/not-a-model", download=False)
     name, texts = (
         "sentence-transformers/all-MiniLM-L6-v2",
-        ["Heart attack", "Myocardial infarction", "Heartburn", "Heart attack"],
+        ["Heart attack", "Myocardial infarction", "Broken ankle", "Heart attack"],
     )
     try:
         vectors = embed_texts(texts, name, tmp_path, download=True)
     except InputError as error:
         pytest.skip(str(error))
-    assert vectors[0] @ vectors[3] > vectors[0] @ vectors[1] > vectors[0] @ vectors[2]
+    assert vectors[0] @ vectors[3] > vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2
     monkeypatch.setattr("cycle_repr.studies.texts.load_text_model", None)
     assert np.array_equal(embed_texts(texts, name, tmp_path), vectors)
