@@ -71,7 +71,7 @@ def _spearman(similarity: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #e8c52c51
 _ARMS = BERT_ARMS | {name: Arm(name) for name in ("Algorithm 1", "random projection", "co-occurrence")}
-_STEPS = {"BERT, masked": 850, "BERT, context": 550}
+_STEPS = {"BERT, masked": 750, "BERT, context": 450}
 
 _CLAIMS = [
     Claim("Algorithm 1 follows the descriptions better than BERT does", "Algorithm 1", list(BERT_ARMS)),
