@@ -43,9 +43,10 @@ def read_titles(path: Path) -> pd.Series:
     else:
         raise InputError(f"{path} doesn't say whether its codes are ICD-9 or ICD-10. Add a column 'system' of 9 or 10.")
     code = text_column(table[found["code"]]).str.replace(".", "").str.upper()
-    titles = text_column(table[found["title"]]).set_axis(
-        pd.MultiIndex.from_arrays([system, code], names=["system", "code"])
-    )
+    titles = text_column(table[found["title"]]).str.replace("\N{NO-BREAK SPACE}", " ")
+    if (titles == "").all():
+        raise InputError(f"{path} has no titles: its column {found['title']!r} is empty.")
+    titles = titles.set_axis(pd.MultiIndex.from_arrays([system, code], names=["system", "code"]))
     return titles[titles != ""].groupby(["system", "code"]).first()
 
 # %% ../../nbs/library/studies/12_titles.ipynb #c2c30cd0

@@ -73,6 +73,7 @@ def test_ahrqs_files_give_the_prepared_rounds(real_data, tmp_path):
     [
         ("code,name\n042,a\n", "no column of titles"),
         ("id,title\n042,a\n", "no column of codes"),
+        ("system,code,title\n9,042,\n", "'title' is empty"),
         ("code,title\n042,a\n", "ICD-9 or ICD-10"),
     ],
 )
