@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['run']
 
-# %% ../../nbs/reproduce/14_autoencoders.ipynb #2506f0b4
+# %% ../../nbs/reproduce/14_autoencoders.ipynb #def747fd
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from .claims import Claim
-from .scoring import compare_arms
 
 from .bench import Bench, Results
-from .cache import Entry
+from .cache import Entry, quietly
+from .claims import Claim
 from .downstream import Arm
+from .scoring import compare_arms
 
 # %% ../../nbs/reproduce/14_autoencoders.ipynb #a950d98d
 _RIVALS = [
@@ -42,7 +42,8 @@ def _curve(entry: Entry) -> pd.DataFrame:
         history = entry.encoder.history_.reset_index()[["step", "diffusion", "tokens"]]
         return {"curve": history.groupby(history.index * 40 // len(history)).mean().to_numpy()}
 
-    return pd.DataFrame(entry.arrays("curve", compute)["curve"], columns=["step", "diffusion", "tokens"]).round(4)
+    with quietly():
+        return pd.DataFrame(entry.arrays("curve", compute)["curve"], columns=["step", "diffusion", "tokens"]).round(4)
 
 
 def run(bench: Bench) -> Results:

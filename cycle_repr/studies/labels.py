@@ -6,11 +6,10 @@
 __all__ = ['run']
 
 # %% ../../nbs/reproduce/16_labels.ipynb #f08166a5
-from .claims import Claim
-from .scoring import compare_arms
-
 from .bench import Bench, Results
+from .claims import Claim
 from .downstream import Arm
+from .scoring import compare_arms
 
 # %% ../../nbs/reproduce/16_labels.ipynb #0e1ec63c
 def run(bench: Bench) -> Results:

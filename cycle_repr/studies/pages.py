@@ -194,7 +194,7 @@ def plot_scores(results: Results, *tables: str, measures: Sequence[str] = (*PAPE
     )
     ours = _pooled(results).reset_index().query("classifier in ['logistic', @MEAN]").sort_values("classifier")
     _, axes = plt.subplots(
-        1, len(measures), figsize=(9, 1 + 0.26 * len(order)), sharey=True, layout="constrained", squeeze=False
+        1, len(measures), figsize=(9, 1.2 + 0.26 * len(order)), sharey=True, layout="constrained", squeeze=False
     )
     for ax, measure in zip(axes[0], measures, strict=True):
         part = ours[ours["measure"] == measure].groupby("features").last().reindex(order).reset_index()
@@ -205,7 +205,6 @@ def plot_scores(results: Results, *tables: str, measures: Sequence[str] = (*PAPE
         )
         if paper["auroc"].notna().any():
             ax.scatter(paper["auroc"] / 100, range(len(order)), marker="x", s=22, color=orange)
-            measure += " (× the paper)"
-        ax.set(xlabel="AUROC", ylabel="")
+        ax.set(xlabel="AUROC" + "\n× the paper, on MIMIC-IV" * bool(paper["auroc"].notna().any()), ylabel="")
         ax.set_title(measure.capitalize(), fontsize="medium")
         ax.grid(axis="y", alpha=0.3)

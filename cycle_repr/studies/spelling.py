@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .claims import Claim, interval, judge, resample_mean
 from numpy.typing import NDArray
 
 from ..data.codes import ICD9, ICD10
@@ -18,6 +17,7 @@ from ..data.events import check_events
 from ..data.vocabulary import build_vocabulary
 from .bench import Bench, NeedsData, Results
 from .cache import Entry, work_through
+from .claims import Claim, interval, judge, resample_mean
 from .tasks import fingerprint
 
 # %% ../../nbs/reproduce/19_spelling.ipynb #57b03c71

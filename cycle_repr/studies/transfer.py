@@ -9,12 +9,12 @@ __all__ = ['run']
 from dataclasses import replace
 
 import numpy as np
-from .claims import Claim, judge
-from .scoring import REFERENCES, score_arms
 
 from .bench import Bench, Results
+from .claims import Claim, judge
 from .downstream import Arm
 from .models import MODELS
+from .scoring import REFERENCES, score_arms
 
 # %% ../../nbs/reproduce/17_transfer.ipynb #c53bc1bd
 _MODELS = ("paper", "default", "SwitchTab, indices", "SwitchTab, counts")

@@ -6,12 +6,11 @@
 __all__ = ['run']
 
 # %% ../../nbs/reproduce/18_transformation.ipynb #da0a8e38
+from .bench import Bench, Results
 from .claims import Claim
+from .downstream import Arm
 from .representations import BERT_ARMS
 from .scoring import compare_arms
-
-from .bench import Bench, Results
-from .downstream import Arm
 
 # %% ../../nbs/reproduce/18_transformation.ipynb #f1312c1a
 _ARMS = {name: Arm(name) for name in ("Algorithm 1", "random projection", "co-occurrence", "without spelling")}
