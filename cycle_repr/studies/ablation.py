@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .claims import Claim, interval, judge, over_seeds, resample_mean
-from .scoring import compare_arms
 from numpy.typing import NDArray
 
 from .bench import Bench, Results
 from .cache import Entry, work_through
+from .claims import Claim, interval, judge, over_seeds, resample_mean
 from .downstream import Arm
+from .scoring import compare_arms
 
 # %% ../../nbs/reproduce/13_ablation.ipynb #f1312c1a
 _ARMS = {name: Arm(name) for name in ("without cycle", "without spelling", "without navigation", "paper, untrained")}

@@ -6,11 +6,10 @@
 __all__ = ['run']
 
 # %% ../../nbs/reproduce/11_augmentation.ipynb #f08166a5
-from .claims import Claim
-from .scoring import compare_arms
-
 from .bench import Bench, Results
+from .claims import Claim
 from .downstream import Arm
+from .scoring import compare_arms
 
 # %% ../../nbs/reproduce/11_augmentation.ipynb #f396cef1
 _WAYS = {

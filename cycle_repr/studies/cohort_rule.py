@@ -8,13 +8,12 @@ __all__ = ['COHORTS', 'run']
 # %% ../../nbs/reproduce/21_cohort_rule.ipynb #564fc116
 from dataclasses import replace
 
-from .claims import Claim, judge
-from .scoring import REFERENCES, score_arms
-
 from ..data.cohorts import build_cohort
 from ..data.events import check_events
 from ..errors import InputError
 from .bench import Bench, NeedsData, Results
+from .claims import Claim, judge
+from .scoring import REFERENCES, score_arms
 from .tasks import Task, training_events, with_parts
 
 # %% ../../nbs/reproduce/21_cohort_rule.ipynb #4a442f01

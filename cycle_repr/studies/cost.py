@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from .claims import Claim, interval, judge, resample_mean
 
 from ..baselines.bert import Attention
 from ..cycle.code_tables import CodeTable
 from ..cycle.fastformer import FastformerLayer
 from ..data.bags import spans
 from .bench import Bench, Results
+from .claims import Claim, interval, judge, resample_mean
 
 # %% ../../nbs/reproduce/20_cost.ipynb #15cc0917
 Work = tuple[

@@ -6,11 +6,10 @@
 __all__ = ['BERT_ARMS', 'run']
 
 # %% ../../nbs/reproduce/10_representations.ipynb #f08166a5
-from .claims import Claim
-from .scoring import compare_arms
-
 from .bench import Bench, Results
+from .claims import Claim
 from .downstream import Arm
+from .scoring import compare_arms
 
 # %% ../../nbs/reproduce/10_representations.ipynb #d529c21f
 _TABULAR = ("SCARF", "SwitchTab", "ReConTab")
