@@ -1,4 +1,4 @@
-"""Pick each rival's learning rate from two short runs on the tuning people of MEPS, and record both in results/rates.csv.
+"""Pick each rival's learning rate from two short runs on the MEPS tuning people, recorded in results/rates.csv.
 
     python benchmarks/rates.py [NAME ...]
 

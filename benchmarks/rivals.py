@@ -1,4 +1,4 @@
-"""Score the paper's rivals, trained and untrained, on the MEPS benchmark's test people, and record it in results/rivals.csv.
+"""Score the rivals, trained and untrained, on the MEPS test people, and record it in results/rivals.csv.
 
     python benchmarks/rivals.py [NAME ...] [--cache reproduction/cpu/cache]
 

@@ -9,9 +9,9 @@ __all__ = ['FixedVectors']
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .rivals import Corpus, Rival, RivalObjective, one_of
 from torch import Tensor
 
+from .rivals import Corpus, Rival, RivalObjective, one_of
 from ..cycle.code_tables import CodeTable
 from ..cycle.encoder import visit_vectors
 from ..cycle.fitting import describe_tokens

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from .rivals import Corpus, Rival, RivalObjective
 from torch import Tensor
 
+from .rivals import Corpus, Rival, RivalObjective
 from ..cycle.denoiser import Denoiser, step_features
 from ..cycle.encoder import visit_vectors
 from ..cycle.examples import Batch

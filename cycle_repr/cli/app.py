@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
-from .reproduce import reproduce
 
 from .demo import demo
 from .embed import embed
 from .evaluate import evaluate
 from .fit import fit
 from .options import command
+from .reproduce import reproduce
 
 # %% ../../nbs/library/cli/00_app.ipynb #c1a24fd2
 _EXAMPLES: dict[Callable[..., None], list[str]] = {

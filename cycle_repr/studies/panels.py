@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from .scales import Scale
-from .tasks import Task, fingerprint
 
 from ..evaluation.splits import subject_lots
+from .scales import Scale
+from .tasks import Task, fingerprint
 
 # %% ../../nbs/library/studies/07_panels.ipynb #1d8305ce
 @dataclass(frozen=True, eq=False)

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .claims import Claim, Resampled, interval, judge, over_seeds
 from numpy.typing import NDArray
 
 from ..evaluation.metrics import Prediction, bootstrap
 from .bench import Bench, Results
 from .cache import Entry, work_through
+from .claims import Claim, Resampled, interval, judge, over_seeds
 from .downstream import PAPER_OUTCOMES, Arm, predict_arm
 from .panels import Panel
 
