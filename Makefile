@@ -54,9 +54,10 @@ docs: $(DEV)  ## Build the site in _docs/
 lab: $(DEV)  ## Open the notebooks in JupyterLab, with every extra installed
 	PATH="$(BIN):$$PATH" jupyter lab nbs
 
-bench: $(RUNTIME)  ## Measure training, embedding and reading speed
+bench: $(RUNTIME)  ## Measure the speed of training, embedding, reading and sampling
 	"$(BIN)/python" benchmarks/speed.py
 	"$(BIN)/python" benchmarks/reading.py
+	"$(BIN)/python" benchmarks/sampling.py
 
 # Only files with CUDA tests are collected, since the others import development tools.
 gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -64,6 +65,7 @@ gpu-check:  ## Run the CUDA tests and the benchmark with this machine's own Pyth
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('$(PYTHON) sees no CUDA device.')"
 	$(PYTHON) -m pytest -m cuda $$(grep -rl --include='test_*.py' 'mark\.cuda' tests)
 	$(PYTHON) benchmarks/speed.py
+	$(PYTHON) benchmarks/sampling.py
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Needs Python 3.11 or later: make PYTHON=...')"

@@ -18,6 +18,8 @@ website:
         contents: library/diffusion/*.ipynb
       - section: Cycle conditioning
         contents: library/cycle/*.ipynb
+      - section: CoDi
+        contents: library/codi/*.ipynb
       - section: Training
         contents: library/training/*.ipynb
       - section: Baselines

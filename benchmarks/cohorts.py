@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cycle_repr.outputs import replacing
-from cycle_repr.studies.results import record
+from cycle_repr._outputs import replacing
+from cycle_repr._studies.results import record
 
 
 def care_months(data: Path) -> tuple[Path, str]:

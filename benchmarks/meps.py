@@ -26,10 +26,17 @@ from reading import peak_gb
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder, TrainingError
-from cycle_repr.cycle.settings import PRESETS
-from cycle_repr.outputs import replacing
-from cycle_repr.studies.meps import MEPS_OUTCOMES, MepsTask, build_task, read_rounds, score_embeddings, score_references
-from cycle_repr.studies.results import record
+from cycle_repr._cycle.settings import PRESETS
+from cycle_repr._outputs import replacing
+from cycle_repr._studies.meps import (
+    MEPS_OUTCOMES,
+    MepsTask,
+    build_task,
+    read_rounds,
+    score_embeddings,
+    score_references,
+)
+from cycle_repr._studies.results import record
 
 
 def changing(**settings: Any) -> dict[str, Any]:

@@ -9,14 +9,14 @@ CYCLE_REPR_DATA names the folder with meps/rounds.parquet.
 import os
 import sys
 
-from cycle_repr.studies.cache import quietly
-from cycle_repr.studies.downstream import tuning_auroc
-from cycle_repr.studies.meps import read_rounds
-from cycle_repr.studies.models import RIVALS, build_encoder
-from cycle_repr.studies.panels import draw_panel
-from cycle_repr.studies.results import record
-from cycle_repr.studies.scales import SCALES
-from cycle_repr.studies.tasks import meps_task
+from cycle_repr._studies.cache import quietly
+from cycle_repr._studies.downstream import tuning_auroc
+from cycle_repr._studies.meps import read_rounds
+from cycle_repr._studies.models import RIVALS, build_encoder
+from cycle_repr._studies.panels import draw_panel
+from cycle_repr._studies.results import record
+from cycle_repr._studies.scales import SCALES
+from cycle_repr._studies.tasks import meps_task
 
 RATES = {
     **{name: (4e-4, 2e-3) for name in RIVALS if name.endswith(("indices", "counts"))},

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from cycle_repr.data.reading import read_events
+from cycle_repr._data.reading import read_events
 
 CODES_PER_STAY, STAYS_PER_SUBJECT, CODES_PER_REVISION = 12, 2.5, 14_000
 Result = TypeVar("Result")
@@ -89,7 +89,7 @@ def main() -> None:
             rows.append({"data": "simulated", "rows": n_rows, **in_fresh_process(measure, Path(folder))})
     print(pd.DataFrame(rows).to_string(index=False))
     if not options.no_record:
-        from cycle_repr.studies.results import record  # not at the top, where it would count in the children's memory
+        from cycle_repr._studies.results import record  # not at the top, where it would count in the children's memory
 
         record("reading", rows, shlex.join(["python", "benchmarks/reading.py", *sys.argv[1:]]))
 

@@ -11,13 +11,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from cycle_repr.studies.bench import Bench
-from cycle_repr.studies.cache import quietly
-from cycle_repr.studies.meps import build_task, read_rounds, score_embeddings
-from cycle_repr.studies.models import RIVALS
-from cycle_repr.studies.results import record
-from cycle_repr.studies.scales import SCALES
-from cycle_repr.studies.tasks import meps_task
+from cycle_repr._studies.bench import Bench
+from cycle_repr._studies.cache import quietly
+from cycle_repr._studies.meps import build_task, read_rounds, score_embeddings
+from cycle_repr._studies.models import RIVALS
+from cycle_repr._studies.results import record
+from cycle_repr._studies.scales import SCALES
+from cycle_repr._studies.tasks import meps_task
 
 SAME_START = ("RCond", "InfoDiffusion", "DiffAE, decoding")  # untrained, these are DiffAE
 

@@ -19,12 +19,12 @@ from reading import in_fresh_process, peak_gb
 from torch.utils.flop_counter import FlopCounterMode
 
 from cycle_repr import CycleEncoder
-from cycle_repr.cycle.fitting import plan_for, prepare
-from cycle_repr.cycle.settings import choose_settings
-from cycle_repr.data.events import check_events
-from cycle_repr.studies.results import record
-from cycle_repr.training.devices import pick_device
-from cycle_repr.training.loop import train
+from cycle_repr._cycle.fitting import plan_for, prepare
+from cycle_repr._cycle.settings import choose_settings
+from cycle_repr._data.events import check_events
+from cycle_repr._studies.results import record
+from cycle_repr._training.devices import pick_device
+from cycle_repr._training.loop import train
 
 FULL_SIZE = {"dim": 192, "batch_size": 512}  # what the default preset chooses for data the size of MEPS
 

@@ -1,37 +1,84 @@
-"""One vector per subject from histories of codes, by cycle-conditioned diffusion."""
+"""One vector per subject from histories of codes, and synthetic tables, both by diffusion.
+
+The names here, `errors` and `diffusion` are public, and keep working in later releases. Whatever has a leading
+underscore anywhere in its path may change.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cycle_repr.cycle.estimator import CycleEncoder
-    from cycle_repr.data.cohorts import build_cohort
-    from cycle_repr.data.reading import read_events
-    from cycle_repr.data.simulation import simulate_events
+    from cycle_repr._baselines.autoencoders import DiffusionAutoencoder
+    from cycle_repr._baselines.bert import BertEncoder
+    from cycle_repr._baselines.counts import CodeCounts, HistoryLength
+    from cycle_repr._baselines.fixed import FixedVectors
+    from cycle_repr._baselines.guidance import DisentangledGuidance
+    from cycle_repr._baselines.tabular import TabularEncoder
+    from cycle_repr._codi.estimator import CoDi
+    from cycle_repr._cycle.estimator import CycleEncoder
+    from cycle_repr._data.circles import simulate_circles
+    from cycle_repr._data.cohorts import build_cohort
+    from cycle_repr._data.reading import read_events, stream_events
+    from cycle_repr._data.simulation import simulate_events
+    from cycle_repr._data.tables import read_table
+    from cycle_repr._evaluation.protocol import evaluate
+    from cycle_repr._evaluation.report import Report
+    from cycle_repr._evaluation.table_protocol import evaluate_table
+    from cycle_repr._evaluation.table_report import TableReport
+    from cycle_repr._studies.running import reproduce
     from cycle_repr.errors import CollapseError, InputError, TrainingError
-    from cycle_repr.evaluation.protocol import evaluate
 
 __all__ = [
+    "BertEncoder",
+    "CoDi",
+    "CodeCounts",
     "CollapseError",
     "CycleEncoder",
+    "DiffusionAutoencoder",
+    "DisentangledGuidance",
+    "FixedVectors",
+    "HistoryLength",
     "InputError",
+    "Report",
+    "TableReport",
+    "TabularEncoder",
     "TrainingError",
     "build_cohort",
     "evaluate",
+    "evaluate_table",
     "read_events",
+    "read_table",
+    "reproduce",
+    "simulate_circles",
     "simulate_events",
+    "stream_events",
 ]
 
 # Names load on first use, so that the command line's help doesn't wait for torch.
 _MODULES = {
+    "BertEncoder": "_baselines.bert",
+    "CoDi": "_codi.estimator",
+    "CodeCounts": "_baselines.counts",
     "CollapseError": "errors",
-    "CycleEncoder": "cycle.estimator",
+    "CycleEncoder": "_cycle.estimator",
+    "DiffusionAutoencoder": "_baselines.autoencoders",
+    "DisentangledGuidance": "_baselines.guidance",
+    "FixedVectors": "_baselines.fixed",
+    "HistoryLength": "_baselines.counts",
     "InputError": "errors",
+    "Report": "_evaluation.report",
+    "TableReport": "_evaluation.table_report",
+    "TabularEncoder": "_baselines.tabular",
     "TrainingError": "errors",
-    "build_cohort": "data.cohorts",
-    "evaluate": "evaluation.protocol",
-    "read_events": "data.reading",
-    "simulate_events": "data.simulation",
+    "build_cohort": "_data.cohorts",
+    "evaluate": "_evaluation.protocol",
+    "evaluate_table": "_evaluation.table_protocol",
+    "read_events": "_data.reading",
+    "read_table": "_data.tables",
+    "reproduce": "_studies.running",
+    "simulate_circles": "_data.circles",
+    "simulate_events": "_data.simulation",
+    "stream_events": "_data.reading",
 }
 
 

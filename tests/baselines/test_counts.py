@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr.baselines import counts
-from cycle_repr.baselines.counts import CodeCounts, HistoryLength
-from cycle_repr.data.cohorts import build_cohort
-from cycle_repr.data.simulation import simulate_events
+from cycle_repr._baselines import counts
+from cycle_repr._baselines.counts import CodeCounts, HistoryLength
+from cycle_repr._data.cohorts import build_cohort
+from cycle_repr._data.simulation import simulate_events
 from cycle_repr.errors import InputError
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from cycle_repr import CycleEncoder, simulate_events
-from cycle_repr.cli.app import main
+from cycle_repr._cli.app import main
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 
 import cycle_repr
 from cycle_repr import CycleEncoder, InputError, read_events
-from cycle_repr.cli.options import Reading
+from cycle_repr._cli.options import Reading
 from cycle_repr.errors import CollapseError
 
 ON_EVENTS = [

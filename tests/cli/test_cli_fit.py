@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CycleEncoder, build_cohort, read_events
-from cycle_repr.training import loop
+from cycle_repr._training import loop
 
 QUICK = "fit events.csv --dim 16 --max-steps 6"
 

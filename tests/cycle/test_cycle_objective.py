@@ -5,16 +5,16 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from cycle_repr.cycle.encoder import visit_vectors
-from cycle_repr.cycle.fitting import prepare
-from cycle_repr.cycle.navigation import HiddenNavigation, QuadraticNavigation
-from cycle_repr.cycle.objective import all_losses
-from cycle_repr.cycle.settings import choose_settings
-from cycle_repr.cycle.spelling import inclusion_chances, sample_codes
-from cycle_repr.cycle.transformation import learn_transformation
-from cycle_repr.data.events import check_events
+from cycle_repr._cycle.encoder import visit_vectors
+from cycle_repr._cycle.fitting import prepare
+from cycle_repr._cycle.navigation import HiddenNavigation, QuadraticNavigation
+from cycle_repr._cycle.objective import all_losses
+from cycle_repr._cycle.settings import choose_settings
+from cycle_repr._cycle.spelling import inclusion_chances, sample_codes
+from cycle_repr._cycle.transformation import learn_transformation
+from cycle_repr._data.events import check_events
+from cycle_repr._training.loop import Plan, train
 from cycle_repr.errors import CollapseError, InputError
-from cycle_repr.training.loop import Plan, train
 
 
 def prepared(events, preset="paper", **settings):

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cycle_repr.data import delimited, files
-from cycle_repr.data.files import read_table
+from cycle_repr._data import delimited, files
+from cycle_repr._data.files import read_cells
 from cycle_repr.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -38,7 +38,7 @@ def saved(method, frame=None, **options):
 
 def read(tmp_path, data, name="table", **options):
     (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return read_table(tmp_path / name, **options)
+    return read_cells(tmp_path / name, **options)
 
 
 FORMS = {
@@ -115,7 +115,7 @@ def test_broken_files_are_refused_by_name(tmp_path, fault):
 def test_paths_that_are_not_files(tmp_path):
     for path in (tmp_path, tmp_path / "absent.csv"):
         with pytest.raises(InputError, match="Check the path"):
-            read_table(path)
+            read_cells(path)
 
 
 @pytest.mark.parametrize(("limit", "form"), [("MAX_BYTES", "plain"), ("MAX_ROWS", "parquet"), ("MAX_ROWS", "xlsx")])
@@ -138,10 +138,10 @@ def test_sheets_are_not_guessed(tmp_path):
         for year in (2018, 2019):
             pd.DataFrame({"year": [year], "code": "x"}).to_excel(book, sheet_name=str(year), index=False)
     with pytest.raises(InputError, match="Pass sheet"):
-        read_table(tmp_path / "book.xlsx")
+        read_cells(tmp_path / "book.xlsx")
     with pytest.raises(InputError, match="no sheet '2020'"):
-        read_table(tmp_path / "book.xlsx", sheet="2020")
-    assert list(read_table(tmp_path / "book.xlsx", sheet="2019")["year"]) == [2019]
+        read_cells(tmp_path / "book.xlsx", sheet="2020")
+    assert list(read_cells(tmp_path / "book.xlsx", sheet="2019")["year"]) == [2019]
 
 
 def test_parquet_keeps_types_and_large_ids(tmp_path):

@@ -10,10 +10,10 @@ import pytest
 from sklearn.base import BaseEstimator
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from cycle_repr.baselines.counts import CodeCounts
-from cycle_repr.data.cohorts import build_cohort
+from cycle_repr._baselines.counts import CodeCounts
+from cycle_repr._data.cohorts import build_cohort
+from cycle_repr._evaluation.protocol import evaluate
 from cycle_repr.errors import InputError
-from cycle_repr.evaluation.protocol import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore:The test cases come from only")
 

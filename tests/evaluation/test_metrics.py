@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from cycle_repr._evaluation.metrics import Prediction, best_threshold, bootstrap, intervals
+from cycle_repr._evaluation.verdicts import BASELINES, difference_table, score_table, verdict
 from cycle_repr.errors import InputError
-from cycle_repr.evaluation.metrics import Prediction, best_threshold, bootstrap, intervals
-from cycle_repr.evaluation.verdicts import BASELINES, difference_table, score_table, verdict
 
 
 def by_scikit_learn(label, said, weight):

@@ -7,8 +7,19 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "cycle_repr"
-ROWS = ["errors", "outputs", "data", "training diffusion", "cycle", "baselines", "evaluation", "studies", "cli"]
+ROWS = [
+    "errors",
+    "_outputs",
+    "_data",
+    "_training diffusion",
+    "_cycle _codi",
+    "_baselines",
+    "_evaluation",
+    "_studies",
+    "_cli",
+]
 HEIGHT = {layer: height for height, row in enumerate(ROWS) for layer in row.split()}
+UNLAYERED = {"__init__.py", "__main__.py", "_modidx.py"}
 
 
 def imported(source, package):
@@ -28,24 +39,24 @@ def forbidden(source, layer, package):
 
 
 def test_the_library_keeps_the_order():
-    paths = [path for path in PACKAGE.rglob("*.py") if not (path.parent == PACKAGE and path.name.startswith("_"))]
+    paths = [path for path in PACKAGE.rglob("*.py") if not (path.parent == PACKAGE and path.name in UNLAYERED)]
     found = {}
     for path in paths:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
         found[f"{package}.{path.stem}"] = forbidden(path.read_text(encoding="utf-8"), layer, package)
-    assert "cycle_repr.cli.app" in found
+    assert "cycle_repr._cli.app" in found
     assert {module: names for module, names in found.items() if names} == {}
 
 
 @pytest.mark.parametrize(
     "source",
     [
-        "from ..cycle.estimator import CycleEncoder",
+        "from .._cycle.estimator import CycleEncoder",
         "from .. import diffusion",
-        "import cycle_repr.cli.app",
+        "import cycle_repr._cli.app",
         "def later():\n    from cycle_repr import evaluate",
     ],
 )
 def test_upward_and_sideways_imports_are_caught(source):
-    assert forbidden(source, "training", "cycle_repr.training")
+    assert forbidden(source, "_training", "cycle_repr._training")

@@ -21,7 +21,7 @@ def test_a_wheel_built_from_the_source_archive_is_complete(checkout, tmp_path):
     with zipfile.ZipFile(build("wheel", source, tmp_path / "wheel")) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("cycle_repr/")} == files
         (scripts,) = (name for name in wheel.namelist() if name.endswith("entry_points.txt"))
-        assert "cycle-repr = cycle_repr.cli.app:main" in wheel.read(scripts).decode()
+        assert "cycle-repr = cycle_repr._cli.app:main" in wheel.read(scripts).decode()
 
 
 def test_every_promised_name_loads():
@@ -39,4 +39,4 @@ for module in pkgutil.walk_packages(cycle_repr.__path__, "cycle_repr."):
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "cycle_repr.cycle.estimator" in done.stdout.split()
+    assert "cycle_repr._cycle.estimator" in done.stdout.split()

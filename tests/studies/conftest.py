@@ -53,6 +53,6 @@ def no_text_model(monkeypatch):
 
     for module in ("running", "texts"):
         monkeypatch.setattr(
-            f"cycle_repr.studies.{module}.load_text_model", lambda name, _: asked.append(name) or Characters()
+            f"cycle_repr._studies.{module}.load_text_model", lambda name, _: asked.append(name) or Characters()
         )
     return asked

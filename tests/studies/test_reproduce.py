@@ -9,16 +9,16 @@ import pytest
 from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_score
 
 from cycle_repr import CollapseError, CycleEncoder, InputError
-from cycle_repr.cli.app import main
-from cycle_repr.studies import scales
-from cycle_repr.studies.bench import Bench
-from cycle_repr.studies.claims import Claim, verdict
-from cycle_repr.studies.downstream import ALL, Arm
-from cycle_repr.studies.models import MODELS, RIVALS, Recipe
-from cycle_repr.studies.running import STUDIES, read_study, reproduce
-from cycle_repr.studies.scoring import MEAN, arm_predictions, compare_arms, score_arms
-from cycle_repr.studies.tasks import simulated_task
-from cycle_repr.training import loop
+from cycle_repr._cli.app import main
+from cycle_repr._studies import scales
+from cycle_repr._studies.bench import Bench
+from cycle_repr._studies.claims import Claim, verdict
+from cycle_repr._studies.downstream import ALL, Arm
+from cycle_repr._studies.models import MODELS, RIVALS, Recipe
+from cycle_repr._studies.running import STUDIES, read_study, reproduce
+from cycle_repr._studies.scoring import MEAN, arm_predictions, compare_arms, score_arms
+from cycle_repr._studies.tasks import simulated_task
+from cycle_repr._training import loop
 
 RESULTS = Path(__file__).parents[2] / "results"
 
@@ -185,7 +185,7 @@ def test_the_paper_scale_on_a_simulated_mimic(mimic, tmp_path, monkeypatch, no_t
 
 
 def test_the_paper_scale_on_the_demos_says_that_they_are_too_small(real_data, tmp_path, monkeypatch, no_text_model):
-    monkeypatch.setattr("cycle_repr.studies.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})})
+    monkeypatch.setattr("cycle_repr._studies.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})})
     results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch, 40)
     assert set(STUDIES) - set(results) == {"labels", "cohort_rule"}
     assert set(results["representations"]["scores"]["failure"]) == {"Too few cases."}

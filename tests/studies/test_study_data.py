@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, simulate_events
-from cycle_repr.studies.meps import build_task, read_rounds
-from cycle_repr.studies.panels import draw_panel
-from cycle_repr.studies.scales import SCALES
-from cycle_repr.studies.tasks import fingerprint, meps_task, read_task
-from cycle_repr.studies.texts import NeedsDownload, embed_texts, load_text_model
-from cycle_repr.studies.titles import find_titles, read_titles, title_events
+from cycle_repr._studies.meps import build_task, read_rounds
+from cycle_repr._studies.panels import draw_panel
+from cycle_repr._studies.scales import SCALES
+from cycle_repr._studies.tasks import fingerprint, meps_task, read_task
+from cycle_repr._studies.texts import NeedsDownload, embed_texts, load_text_model
+from cycle_repr._studies.titles import find_titles, read_titles, title_events
 
 
 def test_mimic_is_split_by_subject_alike_for_every_outcome(mimic):
@@ -104,5 +104,5 @@ def test_the_real_text_model_knows_synonyms_and_its_vectors_are_cached(tmp_path,
     except InputError as error:
         pytest.skip(str(error))
     assert vectors[0] @ vectors[3] > vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2
-    monkeypatch.setattr("cycle_repr.studies.texts.load_text_model", None)
+    monkeypatch.setattr("cycle_repr._studies.texts.load_text_model", None)
     assert np.array_equal(embed_texts(texts, name, tmp_path), vectors)

@@ -10,14 +10,14 @@ from safetensors.torch import save_file
 from toys import plan
 
 from cycle_repr import CycleEncoder, simulate_events
-from cycle_repr.cycle.cycle import Noise
-from cycle_repr.cycle.examples import HistoryExamples
-from cycle_repr.cycle.fitting import prepare
-from cycle_repr.cycle.objective import Draws, all_losses, draw_step
-from cycle_repr.cycle.settings import choose_settings
-from cycle_repr.data.events import check_events
-from cycle_repr.training.loop import train
-from cycle_repr.training.objective import Objective
+from cycle_repr._cycle.cycle import Noise
+from cycle_repr._cycle.examples import HistoryExamples
+from cycle_repr._cycle.fitting import prepare
+from cycle_repr._cycle.objective import Draws, all_losses, draw_step
+from cycle_repr._cycle.settings import choose_settings
+from cycle_repr._data.events import check_events
+from cycle_repr._training.loop import train
+from cycle_repr._training.objective import Objective
 
 SMALL = {"dim": 16, "visit_dim": 32, "width": 16, "batch_size": 16, "precision": "float32"}
 

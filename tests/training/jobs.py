@@ -12,11 +12,11 @@ from safetensors.torch import save_file
 from torch import nn
 from toys import Toy, plan, simulated
 
+from cycle_repr._training import checkpoints
+from cycle_repr._training.loop import train
+from cycle_repr._training.objective import Update
+from cycle_repr._training.processes import is_writer
 from cycle_repr.errors import CollapseError
-from cycle_repr.training import checkpoints
-from cycle_repr.training.loop import train
-from cycle_repr.training.objective import Update
-from cycle_repr.training.processes import is_writer
 
 RANK = int(os.environ.get("RANK", 0))
 

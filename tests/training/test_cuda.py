@@ -11,7 +11,7 @@ from jobs import Eventful, ctrl_c
 from toys import Toy, assert_same_weights, environment, plan, simulated
 
 from cycle_repr import simulate_events
-from cycle_repr.training.loop import Interrupted, train
+from cycle_repr._training.loop import Interrupted, train
 
 pytestmark = pytest.mark.cuda
 presets = pytest.mark.parametrize("preset", ["default", "paper"])

@@ -15,11 +15,11 @@ from torch.utils._pytree import tree_leaves
 from toys import assert_same_weights, environment, plan, torchrun
 
 from cycle_repr import CycleEncoder, simulate_events
+from cycle_repr._training.loop import train
+from cycle_repr._training.processes import Team
+from cycle_repr._training.storage import load_model
+from cycle_repr._training.updates import Optimiser, descend
 from cycle_repr.errors import InputError
-from cycle_repr.training.loop import train
-from cycle_repr.training.processes import Team
-from cycle_repr.training.storage import load_model
-from cycle_repr.training.updates import Optimiser, descend
 
 presets = pytest.mark.parametrize("preset", ["default", "paper"])
 

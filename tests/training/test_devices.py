@@ -3,8 +3,8 @@
 import pytest
 import torch
 
+from cycle_repr._training.devices import pick_device, pick_precision
 from cycle_repr.errors import InputError
-from cycle_repr.training.devices import pick_device, pick_precision
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from torch import nn
 from toys import Toy, assert_same_weights, plan, simulated
 
+from cycle_repr._training.averaging import Average
+from cycle_repr._training.history import History
+from cycle_repr._training.loop import train
+from cycle_repr._training.objective import Objective, TensorExamples, Update
+from cycle_repr._training.plan import batches, rate_at
+from cycle_repr._training.processes import Team
+from cycle_repr._training.updates import Optimiser, descend
 from cycle_repr.errors import CollapseError, InputError, TrainingError
-from cycle_repr.training.averaging import Average
-from cycle_repr.training.history import History
-from cycle_repr.training.loop import train
-from cycle_repr.training.objective import Objective, TensorExamples, Update
-from cycle_repr.training.plan import batches, rate_at
-from cycle_repr.training.processes import Team
-from cycle_repr.training.updates import Optimiser, descend
 
 
 def fit(model, examples=None, held_out=None, random_state=0, **changes):

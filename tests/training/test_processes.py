@@ -9,7 +9,7 @@ from jobs import JOINED
 from safetensors.torch import load_file
 from toys import JOBS, assert_same_weights, environment, free_port, torchrun
 
-from cycle_repr.training.processes import is_writer
+from cycle_repr._training.processes import is_writer
 
 
 @pytest.fixture(scope="module")

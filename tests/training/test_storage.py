@@ -4,8 +4,8 @@ import os
 import pytest
 import torch
 
+from cycle_repr._training.storage import load_model, save_model
 from cycle_repr.errors import InputError
-from cycle_repr.training.storage import load_model, save_model
 
 
 @pytest.fixture
