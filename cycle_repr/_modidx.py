@@ -1273,6 +1273,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'cycle_repr/_evaluation/fidelity.py'),
                                                  'cycle_repr._evaluation.fidelity._total_variation': ( 'library/evaluation/fidelity.html#_total_variation',
                                                                                                        'cycle_repr/_evaluation/fidelity.py'),
+                                                 'cycle_repr._evaluation.fidelity._trees': ( 'library/evaluation/fidelity.html#_trees',
+                                                                                             'cycle_repr/_evaluation/fidelity.py'),
                                                  'cycle_repr._evaluation.fidelity.capped': ( 'library/evaluation/fidelity.html#capped',
                                                                                              'cycle_repr/_evaluation/fidelity.py'),
                                                  'cycle_repr._evaluation.fidelity.column_distances': ( 'library/evaluation/fidelity.html#column_distances',

@@ -113,7 +113,7 @@ class MaskingChain(nn.Module):
 
     def judge(self, clean: Rows, noisy: Rows, t: Tensor) -> dict[str, Tensor]:
         logits = self.network(noisy, t, self.schedule.alpha_bar[t])
-        with torch.autocast(logits.device.type, enabled=False):
+        with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
             surprise = (logits.exp() @ self.member).log() - logits.gather(1, clean.categories + self.first)
         hidden = (surprise * (noisy.categories < 0)).sum(1)
         return {"loss": hidden * masking.loss_weight(self.schedule, t).clamp(max=6), "distance": hidden}

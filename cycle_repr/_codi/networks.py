@@ -81,7 +81,7 @@ class _Residual(nn.Module):
         for up, down in zip(self.ups, self.downs, strict=True):
             value, gate = up(F.layer_norm(x, x.shape[1:])).chunk(2, dim=1)
             x = x + down(self.dropout(value * F.silu(gate)))
-        return x
+        return x / 4  # the sum grows as the blocks learn
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
@@ -129,7 +129,7 @@ class NumberNetwork(nn.Module):
         self.by_step = nn.Parameter(torch.zeros(s.diffusion_steps, 3 * n_numbers))
 
     def forward(self, rows: Rows, t: Tensor, signal: Tensor) -> tuple[Tensor, Tensor]:
-        estimate, log_variance = self.out(self.trunk(rows, t, signal) / 4).float().chunk(2, dim=1)
+        estimate, log_variance = self.out(self.trunk(rows, t, signal)).float().chunk(2, dim=1)
         scale, gain, shift = (3 * F.embedding(t, self.by_step)).chunk(3, dim=1)  # tripled, to learn them faster
         return estimate * scale.exp() + gain * rows.numbers, (log_variance + shift).clamp(-20, 3)
 
@@ -146,5 +146,7 @@ class CategoryNetwork(nn.Module):
 
     def forward(self, rows: Rows, t: Tensor, signal: Tensor) -> Tensor:
         hidden = self.trunk(rows, t, signal)
-        logits = F.linear(F.layer_norm(hidden, hidden.shape[1:]) / 4, self.out(), self.bias)
+        if self.trunk.settings.network == "residual":
+            hidden = F.layer_norm(hidden, hidden.shape[1:]) / 4
+        logits = F.linear(hidden, self.out(), self.bias)
         return logits.float().clamp(-40, 40)  # so that their exponentials can be summed

@@ -86,7 +86,11 @@ def pair_distances(c: Compared) -> NDArray[Any]:
         distances[i, j] = distances[j, i] = _total_variation(*((t[:, i] << 32) + t[:, j] for t in (real, fake)))
     return distances
 
-# %% ../../nbs/library/evaluation/10_fidelity.ipynb #cee1bb31
+# %% ../../nbs/library/evaluation/10_fidelity.ipynb #d60009c2
+def _trees(kind: Any, n_rows: int, **options: Any) -> Any:
+    return kind(min_samples_leaf=max(1, min(20, n_rows // 5)), random_state=0, **options)  # so that few rows can split
+
+
 def _features(values: NDArray[Any]) -> NDArray[Any]:
     return np.where(np.isnan(values).all(0), 0, values)  # the trees can't bin a column without any value
 
@@ -99,11 +103,11 @@ def utility(c: Compared, target: int) -> float:
         return np.nan
     if c.numeric[target]:
         return float(
-            r2_score(y_real, HistGradientBoostingRegressor(random_state=0).fit(_features(x), y).predict(x_real))
+            r2_score(y_real, _trees(HistGradientBoostingRegressor, len(x)).fit(_features(x), y).predict(x_real))
         )
     chances = {}
     if len(np.unique(y)) > 1:
-        trees = HistGradientBoostingClassifier(early_stopping=False, random_state=0).fit(_features(x), y)
+        trees = _trees(HistGradientBoostingClassifier, len(x), early_stopping=False).fit(_features(x), y)
         chances = dict(zip(trees.classes_, trees.predict_proba(x_real).T, strict=True))
     return float(np.mean([roc_auc_score(y_real == k, chances[k]) if k in chances else 0.5 for k in np.unique(y_real)]))
 
@@ -113,15 +117,16 @@ def detection(c: Compared) -> float:
     n = min(len(c.synthetic), len(c.held_out))
     rows, is_fake = np.concatenate([c.synthetic[:n], c.held_out[:n]]), np.repeat([1, 0], n)
     rows = np.where((~np.isnan(rows)).sum(0) < 20, np.nan_to_num(rows, nan=-1e30), rows)  # a fold may have no value
-    trees, folds = HistGradientBoostingClassifier(random_state=0), StratifiedKFold(3, shuffle=True, random_state=0)
+    trees, folds = _trees(HistGradientBoostingClassifier, n), StratifiedKFold(3, shuffle=True, random_state=0)
     return float(cross_val_score(trees, rows, is_fake, cv=folds, scoring="roc_auc", error_score="raise").mean())
 
 # %% ../../nbs/library/evaluation/10_fidelity.ipynb #792d894e
-def _points(c: Compared, values: NDArray[Any]) -> NDArray[Any]:
+def _points(c: Compared, values: NDArray[Any], scale: NDArray[Any]) -> NDArray[Any]:
     parts = []
-    for column, real, numeric in zip(values.T, c.train.T, c.numeric, strict=True):
+    for column, real, ranged, numeric in zip(values.T, c.train.T, scale.T, c.numeric, strict=True):
         if numeric:
-            scaled = (column - np.nanmedian(real)) / (np.nanmax(real) - np.nanmin(real) or 1)
+            known = ranged[~np.isnan(ranged)]
+            scaled = (column - np.nanmedian(real)) / ((np.ptp(known) if len(known) else 0) or 1)
             parts += [np.nan_to_num(scaled), np.isnan(column)]
         else:
             common = column[:, None] == pd.Series(real).value_counts().index[:100].to_numpy()
@@ -138,16 +143,19 @@ def _nearest(among: NDArray[Any], points: NDArray[Any] | None, k: int = 1) -> ND
 def coverage(c: Compared) -> float:
     """The share of up to 5,000 held-out rows that are covered."""
     n = min(len(c.held_out), len(c.synthetic), 5_000)
-    real, fake = _points(c, c.held_out[:n]), _points(c, c.synthetic[:n])
+    real, fake = (_points(c, rows[:n], c.train) for rows in (c.held_out, c.synthetic))
     return float(np.mean(_nearest(fake, real) <= _nearest(real, None, k=5)))
 
 # %% ../../nbs/library/evaluation/10_fidelity.ipynb #adbe49c0
 def nearest_distances(c: Compared) -> tuple[NDArray[Any], NDArray[Any]]:
-    """From up to 3,000 synthetic rows to the nearest training row of each pile, and to the nearest held-out row."""
+    """For each pile, from up to 3,000 synthetic rows to its nearest row, and to the nearest held-out row."""
     piles = max(1, round(len(c.train) / len(c.held_out)))
-    n, fake = min(len(c.held_out), len(c.train) // piles), _points(c, c.synthetic[:3_000])
-    seen = [_nearest(_points(c, c.train[pile::piles][:n]), fake) for pile in range(min(piles, 4))]
-    return np.stack(seen), _nearest(_points(c, c.held_out[:n]), fake)
+    n, distances = min(len(c.held_out), -(-len(c.train) // piles)), []
+    for pile in (c.train[first::piles][:n] for first in range(min(piles, 4))):
+        seen, unseen, fake = (_points(c, rows, pile) for rows in (pile, c.held_out[:n], c.synthetic[:3_000]))
+        distances.append([_nearest(seen, fake), _nearest(unseen, fake)])
+    seen, unseen = np.swapaxes(distances, 0, 1)
+    return seen, unseen
 
 
 def nearer(seen: NDArray[Any], unseen: NDArray[Any]) -> float:

@@ -95,7 +95,7 @@ def plot_pairs(distances: Mapping[str, NDArray[Any]], names: Sequence[Any], axes
 # %% ../../nbs/library/evaluation/11_table_figures.ipynb #6d8267f9
 def plot_nearest(seen: NDArray[Any], unseen: NDArray[Any], ax: Axes) -> None:
     """The distributions of `nearest_distances`."""
-    ax.ecdf(unseen, color=_REAL, linewidth=4, label="held-out row")
+    ax.ecdf(unseen.ravel(), color=_REAL, linewidth=4, label="held-out row")
     ax.ecdf(seen.ravel(), color=_SYNTHETIC, label="training row")
     ax.set(xlabel="Distance", ylabel="Share of synthetic rows")
     ax.set_title("Nearest real row", fontsize="medium")

@@ -18,7 +18,7 @@ _VARIANTS = {
     "paper": PAPER,
     "paper, no contrastive term": PAPER.but(contrastive_weight=0.0),
     "paper, not co-evolving": PAPER.but(co_evolve=False),
-    "paper, one Gaussian": PAPER.but(categories="gaussian"),
+    "paper, one Gaussian": Variant("paper", 4_000, {"categories": "gaussian"}),
     "paper, cosine schedule": PAPER.but(schedule="cosine", target="velocity"),
     "default": _SHORT,
     "default, contrastive term": _SHORT.but(contrastive_weight=0.2),

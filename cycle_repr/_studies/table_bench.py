@@ -42,7 +42,7 @@ class Variant:
         return Variant(self.preset, self.steps, {**self.settings, **settings})
 
 
-PAPER = Variant("paper", 600)
+PAPER = Variant("paper", 1_200)
 
 
 def _build(variant: Variant, task: TableTask, scale: Scale, seed: int) -> CoDi:
@@ -50,7 +50,7 @@ def _build(variant: Variant, task: TableTask, scale: Scale, seed: int) -> CoDi:
     kinds: dict[str, Any] = {}
     if variant.preset == "paper":
         kinds = {"numeric": task.numeric, "categorical": [name for name in task.train if name not in task.numeric]}
-        settings |= {} if scale.name == "paper" else {"batch_size": 512}
+        settings |= {} if scale.name == "paper" else {"batch_size": 256}
     settings |= {"width": 8, "diffusion_steps": 4, "batch_size": 64} if scale.tiny else {}
     steps = min(filter(None, [variant.steps and variant.steps * scale.effort, scale.max_steps]), default=None)
     return CoDi(variant.preset, **kinds, max_steps=steps, settings=settings, random_state=seed)
