@@ -13,7 +13,7 @@ ifneq ($(wildcard ../shared/data),)
 export CYCLE_REPR_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: help demo test lint export readme docs lab bench gpu-check
+.PHONY: help demo test lint export readme docs docs-check lab bench gpu-check
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -49,7 +49,11 @@ docs: $(DEV)  ## Build the site in _docs/
 	else \
 		echo "The site needs Quarto. Install it from https://quarto.org/docs/get-started/" >&2; exit 1; \
 	fi
+	"$(BIN)/python" tools/offline.py _docs
 	@echo "Open _docs/index.html"
+
+docs-check: $(DEV)  ## Open the built site in Chromium, offline. SCREENSHOTS=folder saves every page
+	"$(BIN)/python" tools/check_site.py _docs $(if $(SCREENSHOTS),--screenshots "$(SCREENSHOTS)")
 
 lab: $(DEV)  ## Open the notebooks in JupyterLab, with every extra installed
 	PATH="$(BIN):$$PATH" jupyter lab nbs

@@ -2,6 +2,7 @@
 website:
   title: cycle_repr
   page-navigation: true
+  page-footer: An independent implementation of two papers. Not for clinical decisions.
   navbar:
     background: primary
     search: true
@@ -12,28 +13,45 @@ website:
       - index.ipynb
       - section: Guides
         contents: guides/*.ipynb
-      - section: Data
-        contents: library/data/*.ipynb
-      - section: Diffusion
-        contents: library/diffusion/*.ipynb
-      - section: Cycle conditioning
-        contents: library/cycle/*.ipynb
-      - section: CoDi
-        contents: library/codi/*.ipynb
-      - section: Training
-        contents: library/training/*.ipynb
-      - section: Baselines
-        contents: library/baselines/*.ipynb
-      - section: Evaluation
-        contents: library/evaluation/*.ipynb
-      - section: Studies
-        contents: library/studies/*.ipynb
+      - section: The method
+        contents:
+          - method.ipynb
+          - section: Diffusion
+            contents: library/diffusion/*.ipynb
+          - section: Cycle conditioning
+            contents: library/cycle/*.ipynb
+          - section: CoDi
+            contents: library/codi/*.ipynb
       - section: Reproduction
-        contents: reproduce/*.ipynb
-      - section: Command line
-        contents: library/cli/*.ipynb
-      - section: Errors and outputs
-        contents: library/*.ipynb
+        contents:
+          - section: Benchmarks
+            contents: reproduce/0*.ipynb
+          - section: Cycle conditioning
+            contents: reproduce/[12]*.ipynb
+          - section: CoDi
+            contents: reproduce/3*.ipynb
+      - reproduce/verdicts.ipynb
+      - section: Reference
+        contents:
+          - reference/01_interface.ipynb
+          - reference/02_notation.ipynb
+          - reference/03_map.ipynb
+          - reference/04_departures.ipynb
+          - reference/05_credits.ipynb
+          - section: Command line
+            contents: library/cli/*.ipynb
+          - section: Data
+            contents: library/data/*.ipynb
+          - section: Training
+            contents: library/training/*.ipynb
+          - section: Baselines
+            contents: library/baselines/*.ipynb
+          - section: Evaluation
+            contents: library/evaluation/*.ipynb
+          - section: Studies
+            contents: library/studies/*.ipynb
+          - section: Errors and outputs
+            contents: library/*.ipynb
 
 format:
   html:

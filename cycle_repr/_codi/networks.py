@@ -77,7 +77,7 @@ class _Residual(nn.Module):
         self.step, self.dropout = nn.Linear(8, width), nn.Dropout(s.dropout)
 
     def forward(self, x: Tensor, step: Tensor) -> Tensor:
-        x = x + self.step(step)
+        x = torch.add(x, self.step(step))
         for up, down in zip(self.ups, self.downs, strict=True):
             value, gate = up(F.layer_norm(x, x.shape[1:])).chunk(2, dim=1)
             x = x + down(self.dropout(value * F.silu(gate)))

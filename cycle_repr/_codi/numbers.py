@@ -88,10 +88,13 @@ def _knot_positions(n: int) -> NDArray[Any]:
     return np.asarray((1 - np.cos(np.linspace(0, np.pi, n))) / 2)
 
 
-def _as_objects(values: pd.Series, kind: str) -> list[Any]:
+def _as_objects(values: pd.Series, kind: str, decimals: int) -> list[Any]:
     if kind == "Decimal":
-        return [Decimal(str(value)) for value in values]
-    return [value.date() if kind == "date" else value for value in values]
+        return [Decimal(f"{value:.{decimals}f}" if decimals else str(value)) for value in values]
+    if kind == "date":
+        return list(values.to_numpy().astype("datetime64[D]").tolist())
+    plain = {"datetime": pd.Timestamp.to_pydatetime, "timedelta": pd.Timedelta.to_pytimedelta}
+    return list(map(plain[kind], values) if kind in plain else values)
 
 # %% ../../nbs/library/codi/02_numbers.ipynb #9c1301b8
 @dataclass(frozen=True)
@@ -122,6 +125,6 @@ class Scale:
         if self.zone:
             column = column.dt.tz_localize(self.zone, ambiguous=np.ones(len(column), bool), nonexistent="shift_forward")
         if self.dtype == "object":
-            return typed(_as_objects(column, self.objects), "object").mask(missing, None)
+            return typed(_as_objects(column, self.objects, self.grid.decimals), "object").mask(missing, None)
         column = column.astype(self.dtype)
         return column.mask(missing) if missing.any() else column

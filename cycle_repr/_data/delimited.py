@@ -54,6 +54,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     for place, at in enumerate(order[:-1]):
         width, usual = len(filled[at]), statistics.median_high(len(filled[later]) for later in order[place + 1 :])
         below = order[place + 1]
+        if width == 1 and len(rows[at]) == 2 and not rows[at][0].strip() and numeric[below]:
+            return at  # one column beside an index without a name
         if (width == 1 and several_columns) or (len(filled[below]) > width and not numeric[below]):
             continue
         if width >= usual or (width > usual / 2 and not numeric[at] and numeric[below]):

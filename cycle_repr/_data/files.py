@@ -83,6 +83,7 @@ class Table:
     kind: Literal["text", "workbook", "statistical", "parquet", "frame"]
     columns: list[str]
     fetch: Callable[[list[int], int | None], Iterator[pd.DataFrame]]  # from column positions and a batch size
+    delimiter: str = ""  # of a text file
 
     def batches(self, columns: Sequence[str], rows: int | None = None) -> Iterator[pd.DataFrame]:
         """Yield some columns, at most `rows` rows at a time if the table is parquet."""
@@ -199,14 +200,18 @@ def _open_parquet(source: Path | bytes, path: Path, partition: Sequence[str] = (
 # %% ../../nbs/library/data/06_files.ipynb #17ccc1d5
 def _open_text(data: bytes, path: Path, encoding: str | None) -> Table:
     found = find_table(data, encoding)
-    return Table(str(path), path, "text", _names(found.header), lambda at, _: iter([read_rows(found, at)]))
+    return Table(
+        str(path), path, "text", _names(found.header), lambda at, _: iter([read_rows(found, at)]), found.delimiter
+    )
 
 # %% ../../nbs/library/data/06_files.ipynb #b94b3d77
 def _read_sheets(data: bytes, sheet: str | None) -> dict[str, pd.DataFrame]:
     try:
         book = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
     except ImportError as error:
-        raise InputError("Reading a workbook needs openpyxl. Install it, or save the sheet as CSV.") from error
+        raise InputError(
+            'Reading a workbook needs openpyxl: pip install ".[excel]" in a clone. Or save it as CSV.'
+        ) from error
     with book:
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {sheet!r}, only {book.sheet_names}.")

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['MAX_TABLE_COLUMNS', 'MAX_CATEGORIES', 'Names', 'check_table', 'named_columns', 'natively', 'column_kinds']
 
-# %% ../../nbs/library/data/50_kinds.ipynb #30c23a9e
+# %% ../../nbs/library/data/50_kinds.ipynb #ba483d8c
 import re
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias
 
@@ -53,8 +54,12 @@ def natively(column: pd.Series) -> pd.Series | None:
     known = column.dropna()
     if known.empty or isinstance(known.dtype, pd.CategoricalDtype):
         return None
+    if str(known.dtype).startswith("decimal"):  # Arrow's
+        known = known.astype(object)
     inferred = pd.api.types.infer_dtype(known) if known.dtype == object else ""
-    if inferred in ("date", "datetime") or known.dtype.kind == "M":
+    if inferred == "date":  # by way of NumPy, whose microseconds reach the year 9999
+        return pd.Series(np.array(known.tolist(), "datetime64[us]"), known.index)
+    if inferred == "datetime" or known.dtype.kind == "M":
         zones = {str(getattr(value, "tzinfo", None)) for value in known} if inferred else set()
         return None if len(zones) > 1 else pd.DatetimeIndex(known).tz_localize(None).to_series(index=known.index)
     if inferred == "timedelta" or known.dtype.kind == "m":
@@ -65,28 +70,29 @@ def natively(column: pd.Series) -> pd.Series | None:
     return None
 
 # %% ../../nbs/library/data/50_kinds.ipynb #95193c43
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|nbr)$|^id[\W_])|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|nbr|number|no|e?mail)$|^id[\W_]|subjid$)|[a-z]I[dD]$")
 
 
-def _looks_like_ids(name: Hashable, known: int, values: pd.Series, native: pd.Series | None) -> bool:
-    unique = len(values) == known > 1
+def _looks_like_ids(name: Hashable, known: int, count: int, native: pd.Series | None, labels: bool) -> bool:
+    """From the numbers of `known` and distinct values. `labels` says that the user named the column as categorical."""
+    unique = count > max(1, 0.95 * known)
     whole = native is not None and native.dtype.kind in "iuf" and bool((native % 1 == 0).all())
-    if (native is None or whole) and _ID_NAME.search(str(name)) and (unique or len(values) > 100):
+    if (native is None or whole) and _ID_NAME.search(str(name)) and (unique or (count > 50 and not labels)):
         return True
     if native is None:
-        return (unique and known >= 10) or (known >= 40 and len(values) > known / 2)
+        return (unique and known >= 10) or (known >= 40 and count > known / 2 and not labels)
     if not (whole and unique and known >= 20):
         return False
     low, high = int(native.min()), int(native.max())
-    return high - low < 1.1 * known or (low >= 10**6 and len(str(low)) == len(str(high)))
+    return high - low < 2 * known or (low >= 10**6 and len(str(low)) == len(str(high)))
 
 
 def _advice(values: pd.Series, native: pd.Series | None) -> str:
     if native is not None:
         return "Drop it, and number the synthetic rows afresh. If it is a measurement, name it in numeric=."
     if values.astype(str).str.match(r"\W?\d").mean() > 0.9:
-        return "Drop it; or if it holds numbers or dates as text, convert it, as read_table does with plain ones."
-    return "Drop it, or replace it with a coarser category."
+        return "Drop it; or if it holds numbers or dates, give it such a dtype, as read_table does with plain ones."
+    return "Drop it, or merge its values. If they are harmless labels that repeat, name it in categorical=."
 
 # %% ../../nbs/library/data/50_kinds.ipynb #e3cb016b
 def _kind(name: Hashable, column: pd.Series, forced: str) -> dict[str, Any]:
@@ -95,8 +101,8 @@ def _kind(name: Hashable, column: pd.Series, forced: str) -> dict[str, Any]:
         raise InputError(f"Column {name!r} is infinite in row {np.isinf(native).idxmax()}. Cap it, or blank it.")
     if forced == "numeric" and native is None and len(values):
         raise InputError(f"numeric names {name!r}, which holds neither numbers nor dates. Convert it first.")
-    measured = None if forced == "categorical" else native
-    if forced != "numeric" and _looks_like_ids(name, int(column.count()), values, measured):
+    measured, known = None if forced == "categorical" else native, int(column.count())
+    if forced != "numeric" and _looks_like_ids(name, known, len(values), measured, forced == "categorical"):
         raise InputError(
             f"Column {name!r} looks like ids or free text: it has {len(values):,} different values in "
             f"{len(column):,} rows, and real ones would reappear. {_advice(values, measured)}"
@@ -105,6 +111,12 @@ def _kind(name: Hashable, column: pd.Series, forced: str) -> dict[str, Any]:
         raise InputError(
             f"Column {name!r} has {len(values):,} categories, and the limit is {MAX_CATEGORIES:,}. "
             + _advice(values, None)
+        )
+    if measured is None and len(values) > max(20, known / 5):
+        warnings.warn(
+            f"Column {name!r} has {len(values):,} categories in {known:,} rows. They will reappear as they are, "
+            "so drop the column if they identify anyone.",
+            stacklevel=5,
         )
     kind = "category" if measured is None else {"M": "date", "m": "duration"}.get(measured.dtype.kind, "number")
     return {"kind": kind, "distinct": len(values), "missing": float(column.isna().mean()), "forced": forced}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_types', 'read_table']
 
-# %% ../../nbs/library/data/51_tables.ipynb #8b4bb555
+# %% ../../nbs/library/data/51_tables.ipynb #1537a3e0
 import logging
 import os
 import re
@@ -16,7 +16,7 @@ import pandas as pd
 
 from .files import Table, naming, open_table
 from .kinds import Names, named_columns
-from .times import parse_times
+from .times import ZONED, parse_times
 from .values import MISSING_WORDS, as_text, distinct, first_of, spread
 from ..errors import InputError
 
@@ -32,16 +32,18 @@ def _as_numbers(text: pd.Series, mark: str) -> pd.Series:
     return plain.astype(object).astype("int64" if plain.str.fullmatch("-?[0-9]+").all() else "float64")
 
 # %% ../../nbs/library/data/51_tables.ipynb #1752de63
-def _decimal_marks(texts: Mapping[str, pd.Series], decimal: str | None) -> dict[str, str]:
+def _decimal_marks(texts: Mapping[str, pd.Series], decimal: str | None, delimiter: str) -> dict[str, str]:
     """The decimal mark of each column that holds only numbers."""
     fits = {name: [m for m in decimal or ".," if _is_number(text, m).all()] for name, text in texts.items()}
     evident = {marks[0] for marks in fits.values() if len(marks) == 1}
     for name, marks in fits.items():
-        if len(marks) == 2 and len(evident) == 1:
+        if len(marks) < 2 or not (marked := texts[name].str.contains("[.,]")).any():
+            continue
+        if len(evident) == 1 and not evident & {delimiter}:
             marks[:] = evident
-        elif len(marks) == 2 and (commas := texts[name].str.contains(",")).any():
+        elif evident or delimiter == ";" or texts[name].str.contains(",").any():
             raise InputError(
-                f"Column {name!r} has {first_of(texts[name][commas])}, whose comma may mark thousands or decimals. "
+                f"Column {name!r} has {first_of(texts[name][marked])}, whose mark may be for thousands or decimals. "
                 "Pass decimal='.' or decimal=','; or, if these are labels, name the column in text=."
             )
     return {name: marks[0] for name, marks in fits.items() if marks}
@@ -54,36 +56,55 @@ _DATE = (
 )
 
 
+def _as_dates(name: str, text: pd.Series, date_format: str | None) -> pd.Series:
+    try:
+        dates = parse_times(text, name, date_format)
+    except InputError as error:
+        raise InputError(f"{error} If these are labels, name the column in text=.") from error
+    if (late := ~text.str.contains(r"\d{4}") & (dates.dt.year > 2040)).any():
+        raise InputError(
+            f"Column {name!r} has {first_of(text[late])}, whose century can't be told. Write years in full."
+        )
+    return dates.dt.tz_localize("UTC") if text.str.contains(ZONED).all() else dates
+
+# %% ../../nbs/library/data/51_tables.ipynb #2ac5df16
 def _typed(name: str, text: pd.Series, mark: str | None, date_format: str | None) -> pd.Series | None:
     """A column's distinct values as numbers or dates, or None if they are text."""
-    if (
-        date_format
-        and "%" in date_format
-        and pd.to_datetime(text, format=date_format, errors="coerce", utc=True).notna().all()
-    ):
-        return parse_times(text, name, date_format)
+    if date_format and pd.to_datetime(text, format=date_format, errors="coerce", utc=True).notna().all():
+        return _as_dates(name, text, date_format)
     if mark:
-        return _as_numbers(text, mark)
-    dated = text.str.lower().str.match(_DATE)
-    if dated.all():
-        try:
-            return parse_times(text, name)
-        except InputError as error:
-            raise InputError(f"{error} If these are labels, name the column in text=.") from error
+        numbers = _as_numbers(text, mark)
+        if (merged := numbers.duplicated() & ~text.duplicated()).any():
+            advice = "If such spellings are different labels, name the column in text=."
+            warnings.warn(
+                f"In column {name!r}, {first_of(text[merged])} equals an earlier number. {advice}", stacklevel=5
+            )
+        return numbers
+    if (dated := text.str.lower().str.match(_DATE)).all():
+        return _as_dates(name, text, None)
     for what, fits in {"dates": dated, "numbers": _is_number(text, ".") | _is_number(text, ",")}.items():
         if 0.9 < fits.mean() < 1 and not text[~fits].str.fullmatch("0[0-9]+").all():
             odd = first_of(text[~fits])
-            warnings.warn(f"Column {name!r} is mostly {what}, but has {odd}, so it is read as text.", stacklevel=4)
+            warnings.warn(f"Column {name!r} is mostly {what}, but has {odd}, so it is read as text.", stacklevel=5)
     return None
 
 # %% ../../nbs/library/data/51_tables.ipynb #27d29ae8
-def _typed_cells(cells: pd.DataFrame, keep: list[str], decimal: str | None, date_format: str | None) -> pd.DataFrame:
+def _typed_cells(
+    cells: pd.DataFrame, delimiter: str, keep: list[str], decimal: str | None, date_format: str | None
+) -> pd.DataFrame:
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))  # messages count rows from 1, below the header
     found = {name: distinct(column) for name, column in cells.items() if column.dtype.kind in "OT" or name in keep}
     spelled = {name: as_text(values) for name, (_, values) in found.items()}
     known = {name: text[~text.str.upper().isin(MISSING_WORDS)] for name, text in spelled.items() if name not in keep}
     known = {name: text for name, text in known.items() if len(text)}
-    marks, columns = _decimal_marks(known, decimal), dict(cells.items())
+    marks, columns = _decimal_marks(known, decimal, delimiter), dict(cells.items())
+    for name, column in cells.select_dtypes("floating").items():  # a workbook's integers with gaps
+        if (
+            name not in found
+            and column.notna().any()
+            and ((column.dropna() % 1 == 0) & (column.dropna().abs() < 2**53)).all()
+        ):
+            columns[name] = column.astype("Int64" if column.hasnans else "int64")
     for name, (positions, _) in found.items():
         text = spelled[name]
         typed = _typed(name, known[name], marks.get(name), date_format) if name in known else None
@@ -100,12 +121,16 @@ def with_types(table: Table, text: Names, decimal: str | None, date_format: str 
     """`read_table`, for a table that is open already."""
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if date_format is not None and "%" not in date_format:
+    if date_format is not None and not re.search("%[mbBj]", date_format):
         raise InputError(f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y'.")
     cells = table.cells()
     with naming(table.name):
         keep = [str(name) for name in named_columns(text, cells, "text")]
-        return _typed_cells(cells, keep, decimal, date_format) if table.kind in ("text", "workbook") else cells
+        return (
+            _typed_cells(cells, table.delimiter, keep, decimal, date_format)
+            if table.kind in ("text", "workbook")
+            else cells
+        )
 
 # %% ../../nbs/library/data/51_tables.ipynb #8a42d25c
 def read_table(

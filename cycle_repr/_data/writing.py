@@ -37,7 +37,7 @@ def check_writable(target: Path, rows: int, texts: dict[Any, pd.Series], allow_f
     if not name.endswith(_SUFFIXES):
         raise InputError(f"Can't tell which format {target} should have. End its name in {', '.join(_SUFFIXES)}.")
     if name.endswith(".xlsx") and not find_spec("openpyxl"):
-        raise InputError('Writing a workbook needs the extra "excel": pip install ".[excel]" in a clone. Or write CSV.')
+        raise InputError('Writing a workbook needs openpyxl: pip install ".[excel]" in a clone. Or write CSV.')
     if name.endswith(".xlsx") and rows > _SHEET_ROWS:
         raise InputError(f"A worksheet holds {_SHEET_ROWS:,} rows, not {rows:,}. Write CSV or parquet.")
     for column, values in texts.items():
@@ -59,14 +59,21 @@ def _write_text(batches: Iterable[pd.DataFrame], path: Path) -> None:
             batch.to_csv(file, sep="\t" if name.endswith(".tsv") else ",", header=number == 0, index=False)
 
 
+def _widened(field: Any) -> Any:
+    """A type that later batches fit too. That of a column of objects is guessed from its values."""
+    if pa.types.is_decimal128(field.type):
+        return field.with_type(pa.decimal128(38, field.type.scale))
+    return field.with_type(pa.string()) if field.type == pa.null() else field
+
+
 def _write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
     with ExitStack() as stack:
         writer = None
         for batch in batches:
             table = pa.Table.from_pandas(batch, preserve_index=False)
-            if writer is None:  # a column of objects that is all missing so far has no type
-                fields = [field.with_type(pa.string()) if field.type == pa.null() else field for field in table.schema]
-                writer = stack.enter_context(pq.ParquetWriter(path, pa.schema(fields, table.schema.metadata)))
+            if writer is None:
+                schema = pa.schema(map(_widened, table.schema), table.schema.metadata)
+                writer = stack.enter_context(pq.ParquetWriter(path, schema))
             writer.write_table(table.cast(writer.schema))
 
 # %% ../../nbs/library/data/52_writing.ipynb #251c00c6

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate_table']
 
-# %% ../../nbs/library/evaluation/13_table_protocol.ipynb #dbfe40e4
+# %% ../../nbs/library/evaluation/13_table_protocol.ipynb #5b68d9c7
 from collections.abc import Hashable, Mapping
 from functools import partial
 from numbers import Real
@@ -16,7 +16,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
-from .._data.kinds import Names, check_table, named_columns, natively
+from .._codi.estimator import CoDi
+from .._data.kinds import Names, check_table, column_kinds, named_columns, natively
 from .._data.values import distinct
 from . import fidelity
 from .pages import Panels, as_record
@@ -134,7 +135,10 @@ def evaluate_table(
         raise InputError(
             "Pass held_out, a DataFrame of real rows that the synthesiser never saw. Or pass an unfitted model."
         )
-    train, unseen = _split(check_table(table), held_out, seed)
+    table = check_table(table)
+    if unfitted and isinstance(model, CoDi):  # ids show best before the split leaves holes among them
+        column_kinds(table, model.categorical, model.numeric)
+    train, unseen = _split(table, held_out, seed)
     numeric = _numeric(train, getattr(model, "categorical", None) if categorical is None else categorical)
     predicted = _target(train, numeric, target)
     if model is not None:

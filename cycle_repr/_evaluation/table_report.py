@@ -71,7 +71,7 @@ def _verdict(scores: pd.DataFrame, record: dict[str, Any]) -> str:
 # %% ../../nbs/library/evaluation/12_table_report.ipynb #e86bb0cb
 def _cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
     ours, n = scores.loc["synthetic"], record["rows"]["held_out"]
-    usual = scores.loc["held-out rows", "copies"]
+    usual, missed = scores.loc["held-out rows", "copies"], ours["coverage"] < 0.5
     cautions = [
         "Synthetic is not the same as private. Nothing here is a guarantee: rare categories and extreme values "
         "come from real rows, and these checks can miss a leak about one person. The report itself shows real "
@@ -80,7 +80,8 @@ def _cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
     if ours["nearer"] > 0.5 + max(0.03, 1 / n**0.5):
         cautions.append(
             f"The synthetic rows lie nearer to training rows than to held-out ones "
-            f"({ours['nearer']:.0%} of the time). The model has partly memorised its rows."
+            f"({ours['nearer']:.0%} of the time). "
+            + ("They also miss most real rows, which alone can do that." if missed else "That is a sign of memorising.")
         )
     if ours["copies"] > usual + 200 * (max(usual / 100, 1 / n) / n) ** 0.5:
         cautions.append(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAND_IN', 'NeedsDownload', 'load_text_model', 'embed_texts']
 
-# %% ../../nbs/library/studies/13_texts.ipynb #54a8b9b8
+# %% ../../nbs/library/studies/13_texts.ipynb #98a0df3b
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def load_text_model(name: str, download: bool) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
-        raise InputError('Table 4 needs a text model. Run: pip install "cycle_repr[text]"') from error
+        raise InputError('Table 4 needs a text model. In a clone, run: pip install ".[text]"') from error
     try:
         return SentenceTransformer(name, local_files_only=True)
     except (OSError, ValueError) as error:

@@ -63,7 +63,11 @@ def test_runs_in_a_fresh_kernel_and_leaves_nothing_behind(notebook, checkout):
 
 
 def test_every_notebook_is_in_the_sidebar():
-    entries = yaml.safe_load((ROOT / "_quarto.yml").read_text())["website"]["sidebar"]["contents"]
-    patterns = [entry if isinstance(entry, str) else entry["contents"] for entry in entries]
+    def walk(contents):
+        if isinstance(contents, str):
+            return [contents]
+        return [p for entry in contents for p in walk(entry if isinstance(entry, str) else entry["contents"])]
+
+    patterns = walk(yaml.safe_load((ROOT / "_quarto.yml").read_text())["website"]["sidebar"]["contents"])
     listed = {path.relative_to(ROOT) for pattern in patterns for path in (ROOT / "nbs").glob(pattern)}
     assert sorted(listed) == NOTEBOOKS

@@ -8,15 +8,16 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_score
 
-from cycle_repr import CollapseError, CycleEncoder, InputError
+from cycle_repr import CollapseError, CycleEncoder, InputError, simulate_circles
 from cycle_repr._cli.app import main
 from cycle_repr._studies import scales
 from cycle_repr._studies.bench import Bench
 from cycle_repr._studies.claims import Claim, verdict
 from cycle_repr._studies.downstream import ALL, Arm
 from cycle_repr._studies.models import MODELS, RIVALS, Recipe
-from cycle_repr._studies.running import STUDIES, read_study, reproduce
+from cycle_repr._studies.running import STUDIES, TABLE_STUDIES, read_study, reproduce
 from cycle_repr._studies.scoring import MEAN, arm_predictions, compare_arms, score_arms
+from cycle_repr._studies.table_bench import judge_tables
 from cycle_repr._studies.tasks import simulated_task
 from cycle_repr._training import loop
 
@@ -212,3 +213,29 @@ def test_each_rivals_rate_is_the_better_of_its_two_short_runs():
     runs = pd.read_csv(RESULTS / "rates.csv")
     best = runs.loc[runs.groupby("rival")["tuning_auroc"].idxmax()].set_index("rival")["rate"]
     assert best.to_dict() == {name: RIVALS[name].encoder.settings["learning_rate"] for name in best.index}
+
+
+@pytest.mark.parametrize("study", TABLE_STUDIES)
+def test_codis_committed_verdicts_follow_from_its_committed_scores(study):
+    results = read_study(study, RESULTS / "cpu")
+    scores, written = results["scores"], results["differences"]
+    assert set(scores["scale"]) == {"cpu"}
+    assert scores.filter(like="commit").stack().str.fullmatch("[0-9a-f]{7,}").all()
+    assert set(scores.groupby(["table", "model"])["seed"].nunique()) == {3}
+    claims = [Claim(r.claim, r.higher, [r.lower]) for r in written.drop_duplicates("claim").itertuples()]
+    again = judge_tables(scores, claims)
+    assert list(again["verdict"]) == list(written["verdict"])
+    np.testing.assert_allclose(again["low"], written["low"], atol=2e-4)
+
+
+def test_tables_alone_run_only_codis_studies_and_a_bad_folder_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"schemas\.json"):
+        reproduce(tables=tmp_path, out=tmp_path / "out")
+    simulate_circles(90).to_csv(tmp_path / "own.csv", index=False)
+    (tmp_path / "schemas.json").write_text('{"own": {"target": "circle", "numeric": ["x", "y"]}}')
+    monkeypatch.setattr(
+        "cycle_repr._studies.codi_ablation.run", lambda _: {"scores": pd.DataFrame({"model": ["none"]})}
+    )
+    results = reproduce(tables=tmp_path, scale="smoke", out=tmp_path / "out")
+    assert list(results) == list(TABLE_STUDIES)
+    assert set(results["codi_presets"]["scores"]["table"]) == {"own"}

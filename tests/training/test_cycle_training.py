@@ -14,7 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from toys import assert_same_weights, environment, plan, torchrun
 
-from cycle_repr import CycleEncoder, simulate_events
+from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
+from cycle_repr._codi.columns import encode_table
+from cycle_repr._data.kinds import column_kinds
 from cycle_repr._training.loop import train
 from cycle_repr._training.processes import Team
 from cycle_repr._training.storage import load_model
@@ -105,3 +107,19 @@ def test_compiling_the_dense_blocks_changes_nothing_and_leaves_no_trace(monkeypa
     assert len(asked) == 3  # in the Fastformer, on top of the encoder, and in the denoiser
     assert not any("forward" in vars(part) for part in compiled.model_.nets.modules())
     assert (compiled.transform(events) - plain.transform(events)).abs().max(axis=None) < 1e-4
+
+
+@presets
+def test_a_step_of_codi_stays_on_its_device_too(preset):
+    table, meta = simulate_circles(40), torch.device("meta")
+    model = CoDi(preset, max_steps=0).fit(table)
+    objective, batch = model.model_.to(meta).train(), encode_table(table, column_kinds(table), model.settings_)[1]
+    batch = {name: tensor.to(meta) for name, tensor in batch.items()}
+    optimisers = [Optimiser(update, plan()) for update in objective.updates()]
+
+    class OnMeta(torch.Generator):
+        device = meta
+
+    with OneDevice():
+        record, norms = descend(optimisers, objective(batch, OnMeta()), 0.01, Team())
+    assert all(value.is_meta for value in [*record.values(), *norms])

@@ -1,0 +1,93 @@
+from decimal import Decimal
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from cycle_repr import CoDi, read_table, simulate_circles
+from cycle_repr._data.writing import write_table
+
+QUICK = "--max-steps 2 --set width=8 --set diffusion_steps=4"
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = simulate_circles(120).round(2).assign(ward=["007", "None", "7"] * 40, kids=[1, 2, None] * 40)
+    table.assign(seen=pd.date_range("2020-01-01", periods=120)).astype({"kids": "Int64"}).to_csv(
+        "real.csv", index=False
+    )
+    return tmp_path
+
+
+@pytest.mark.parametrize("out", ["fake.csv", "fake.csv.gz", "fake.tsv", "fake.parquet", "deep/fake.xlsx"])
+def test_every_format_holds_what_the_library_samples(run, out):
+    done = run(f"synthesize real.csv --rows 60 --out {out} {QUICK}")
+    model = CoDi(max_steps=2, settings={"width": 8, "diffusion_steps": 4}).fit(read_table("real.csv"), progress=False)
+    pd.testing.assert_frame_equal(read_table(out), model.sample(60))
+    assert "Categories: circle, colour, ward." in done.err
+    assert "not the same as private" in done.err
+
+
+def test_a_saved_model_samples_the_same_rows_and_the_report_is_of_that_model(run):
+    done = run(f"synthesize real.csv --out first.csv --report report --target circle --save model {QUICK}")
+    assert "independent columns" in done.out
+    assert "Held out 40 rows" in done.err
+    assert CoDi.load("model").training_["rows"] == 80
+    assert {path.name for path in Path("report").iterdir()} == {"report.html", "scores.csv", "record.json"}
+    run("synthesize model --rows 120 --out second.csv")
+    assert Path("first.csv").read_text() == Path("second.csv").read_text()
+    run("synthesize model --rows 0 --out none.csv")
+    assert Path("none.csv").read_text() == "x,y,circle,colour,ward,kids,seen\n"
+
+
+def test_an_id_is_refused_until_it_is_dropped(run, refused):
+    read_table("real.csv").assign(name=[f"p{i}" for i in range(120)], when="03/04/2019").to_csv(
+        "named.csv", index=False
+    )
+    assert "'name' looks like ids" in refused("synthesize named.csv --out fake.csv --drop when")
+    run(f"synthesize named.csv --out fake.csv --drop name,when --numeric kids {QUICK}")
+    assert list(read_table("fake.csv")) == list(read_table("real.csv"))
+
+
+def test_formulas_stay_text(run, refused):
+    pd.DataFrame({"=head": ["=1+1", "@x"] * 30}).to_csv("odd.csv", index=False)
+    assert "--allow-formulas" in refused("synthesize odd.csv --out fake.csv")
+    run(f"synthesize odd.csv --out fake.xlsx {QUICK}")
+    cells = [cell for (cell,) in openpyxl.load_workbook("fake.xlsx").active.iter_rows()]
+    assert {(cell.value, cell.data_type) for cell in cells} == {("=head", "s"), ("=1+1", "s"), ("@x", "s")}
+    run(f"synthesize odd.csv --out fake.csv --allow-formulas {QUICK}")
+    assert set(read_table("fake.csv")["=head"]) == {"=1+1", "@x"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("absent.csv --out fake.csv", "absent.csv"),
+        ("real.csv --out real.csv", "also the input"),
+        ("real.csv --out fake.json", "End its name in"),
+        ("real.csv --out real.csv/fake.csv", "Can't write"),
+        ("real.csv --out fake.csv --report real.csv", "Can't write"),
+        ("real.csv --out fake.xlsx --rows 2000000", "worksheet holds"),
+        ("real.csv --out fake.csv --categorical z", "--categorical names 'z'"),
+        ("real.csv --out fake.csv --target x", "Add --report"),
+        ("real.csv --out fake.csv --set widht=3", "Did you mean 'width'"),
+        ("real.csv --out fake.csv --preset best", "no preset 'best'"),
+        (". --out fake.csv", "has no model.json"),
+        (". --out fake.csv --max-steps 3", "taken as a saved model"),
+    ],
+)
+def test_mistakes_are_refused_before_training(refused, workspace, monkeypatch, line, message):
+    monkeypatch.setattr("cycle_repr._codi.estimator.train", None)
+    assert message in refused(f"synthesize {line}")
+    assert [path.name for path in workspace.iterdir()] == ["real.csv"]
+
+
+def test_parquet_takes_later_batches_that_are_wider(workspace):
+    batches = [
+        pd.DataFrame({"price": [Decimal(p)], "note": pd.Series([n], dtype=object)})
+        for p, n in [("1.50", None), ("1000.25", "a")]
+    ]
+    write_table(batches, Path("wide.parquet"))
+    assert read_table("wide.parquet").iloc[1].tolist() == [Decimal("1000.25"), "a"]

@@ -1,0 +1,97 @@
+"""`read_table`: a table as people save it gives the same types and values as a clean one."""
+
+import gzip
+
+import pandas as pd
+import pytest
+
+from cycle_repr import InputError, read_table
+
+CLEAN = "ward,kg,cost,kids,seen\n007,71.5,1234.5,2,2019-04-25\nNone,80.25,-3,,2019-05-03\n7,60,0.5,0,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+def test_a_clean_file(read):
+    table = read(CLEAN)
+    assert list(table["ward"]) == ["007", "None", "7"]
+    assert list(table["cost"]) == [1234.5, -3, 0.5]
+    assert table["kids"].tolist() == [2, pd.NA, 0]
+    assert table["seen"].tolist() == [pd.Timestamp("2019-04-25"), pd.Timestamp("2019-05-03"), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ward;kg;cost;kids;seen\n007;71,5;1.234,5;2;25.04.2019\nNone;80,25;-3;NA;03.05.2019\n7;60;0,5;0;\n",
+        'Export\n\nward, kg ,cost,kids,seen\r\n007,71.50,"1,234.5",2,4/25/2019\r\n'
+        "None,80.25,−3,?,5/3/2019\r\n7,60,.5,0,NULL",
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_other_spellings_give_the_same_table(read, content):
+    pd.testing.assert_frame_equal(read(content), read(CLEAN))
+
+
+def test_a_workbook_gives_the_same_table(read, tmp_path):
+    read(CLEAN).to_excel(tmp_path / "book.xlsx", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "book.xlsx"), read(CLEAN))
+
+
+def test_parquet_keeps_its_own_types(tmp_path):
+    pd.DataFrame({"code": ["1", "2"], "n": [1, 2]}).to_parquet(tmp_path / "table.parquet")
+    assert read_table(tmp_path / "table.parquet").to_dict("list") == {"code": ["1", "2"], "n": [1, 2]}
+
+
+def test_what_is_ambiguous_is_asked_about(read):
+    commas, dates = 'a,b\n"1,234",x\n"5,678",y\n', "a,b\n03/04/2019,x\n05/06/2019,y\n"
+    with pytest.raises(InputError, match=r"table.csv: Column 'a' has '1,234' in row 1.*decimal="):
+        read(commas)
+    assert read(commas, decimal=",")["a"][0] == 1.234
+    assert read(commas, decimal=".")["a"][0] == 1234
+    assert read(commas, text="a")["a"][0] == "1,234"
+    assert read("a;b\n1.234;0,5\n5.678;1\n")["a"][0] == 1234
+    with pytest.raises(InputError, match="date_format"):
+        read(dates)
+    assert read(dates, date_format="%d/%m/%Y")["a"][0].month == 4
+
+
+def test_a_stray_word_keeps_a_column_as_text_and_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="'a' is mostly numbers, but has '<0.5' in row 21"):
+        table = read("a,b\n" + "".join(f"{i},x\n" for i in range(20)) + "<0.5,y\n")
+    assert list(table["a"][-2:]) == ["19", "<0.5"]
+
+
+def test_long_integers_are_exact(read):
+    assert read("a,b\n9007199254740993,x\n,y\n")["a"][0] == 9007199254740993
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('picks,w\n"1,2",1.250\n"2,3",2.125\n', "'w' has '1.250'.*thousands or decimals"),
+        ("a;b\n1.250;x\n900;y\n", "'a' has '1.250'.*thousands or decimals"),
+        ("born,b\n25/04/50,x\n03/04/99,y\n", "'25/04/50' in row 1, whose century"),
+    ],
+)
+def test_nothing_is_guessed(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_spellings_that_merge_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="'250.0' in row 2 equals an earlier number"):
+        read("dx,b\n250.00,x\n250.0,y\n")
+
+
+def test_offsets_become_utc_and_an_unnamed_index_is_a_column(read):
+    assert read("at,b\n2020-01-01T00:30:00+02:00,x\n")["at"][0] == pd.Timestamp("2019-12-31 22:30", tz="UTC")
+    assert read(",age\n0,71\n1,35\n").to_dict("list") == {"unnamed 1": [0, 1], "age": [71, 35]}

@@ -1,0 +1,45 @@
+"""Small models on simulated data, as a release saved them, beside what they gave.
+
+When the format changes, run this file to add a folder for the new version. Never remake an old one.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
+from cycle_repr._training.storage import FORMAT_VERSION
+
+HERE = Path(__file__).parent
+KINDS = {"CycleEncoder": CycleEncoder, "CoDi": CoDi}
+
+
+def outputs(model, folder):
+    """What `model` gives, by name."""
+    if isinstance(model, CoDi):
+        return {"sample": model.sample(12, random_state=1)}
+    events = pd.read_parquet(folder / "simulated_events.parquet")
+    given = {"transform": model.transform(events), "sample": model.sample(events, draws=2)}
+    return given | ({"forecast": model.forecast(events, ["I10"])} if model.preset == "default" else {})
+
+
+def make(folder):
+    folder.mkdir()
+    events, table = simulate_events(200), simulate_circles(300).round(2)
+    events[events["subject"].isin(events["subject"].unique()[:5])].to_parquet(folder / "simulated_events.parquet")
+    table["day"] = pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta((50 * table["x"]).round(), "D")
+    table["count"] = (3 * table["y"]).round().astype("Int64").mask(table["circle"] == "A")
+    table["y"] = table["y"].mask(table["colour"] == "B1")
+    small = {"visit_dim": 8, "width": 8, "max_visits": 4, "transformation_epochs": 1, "precision": "float32"}
+    for preset in ("default", "paper"):
+        encoder = CycleEncoder(preset, dim=8, max_steps=20, settings=small).fit(events)
+        codi = CoDi(preset, max_steps=20, settings={"width": 8, "diffusion_steps": 8}).fit(table)
+        for model in (encoder, codi):
+            place = folder / f"{type(model).__name__}-{preset}"
+            model.save(place)
+            for name, frame in outputs(model, folder).items():
+                frame.to_parquet(place / f"{name}.parquet")
+
+
+if __name__ == "__main__":
+    make(HERE / f"format{FORMAT_VERSION}")

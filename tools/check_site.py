@@ -1,0 +1,117 @@
+"""Open every page of the built site in headless Chromium, with no network, and list what is wrong.
+
+    python tools/check_site.py _docs [--screenshots FOLDER]
+
+It uses the browser that CHROMIUM names, or else a Chromium or Chrome on PATH.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from playwright.sync_api import Page, Route, sync_playwright
+
+ORIGIN = "http://localhost"  # requests are answered from the folder, and no server runs
+WIDTHS = {"wide": 1400, "narrow": 400}
+
+INSPECT = r"""() => {
+  const main = document.querySelector("main") ?? document.body;
+  const all = (s, root = document) => [...root.querySelectorAll(s)];
+  const prose = main.cloneNode(true);
+  all("pre, code, math, script, style", prose).forEach(element => element.remove());
+  const found = (what, text, pattern) => (text.match(pattern) ?? []).map(match => `${what}: ${match.slice(0, 60)}`);
+  return {
+    links: all("a[href]").map(a => a.href),
+    ids: all("[id]").map(element => element.id),
+    problems: [
+      ...all("img").filter(image => !image.naturalWidth).map(image => `missing image: ${image.src.slice(0, 80)}`),
+      ...all("merror").map(element => `unrendered maths: ${element.textContent}`),
+      ...found("unrendered maths", prose.textContent, /\$[^$\s][^$\n]*\$|\\[a-zA-Z]{2,}|\\[(\[]/g),
+      ...found("unrendered markup", prose.textContent, /:::|\]\([^)\s]+\)/g),
+      ...all(".cell-output-error").map(() => "traceback"),
+      ...found("traceback", main.textContent, /Traceback \(most recent call last\)/g),
+      ...found("progress bar", main.textContent, /\d+%\|.*\|/g),
+    ],
+  };
+}"""
+
+
+def find_browser() -> str | None:
+    names = [os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def _file(site: Path, url: str) -> Path:
+    path = site / unquote(urlsplit(url).path).lstrip("/")
+    return path / "index.html" if path.is_dir() else path
+
+
+def _watch(page: Page, site: Path, problems: list[str]) -> None:
+    """Serve `site` and nothing else, and note every complaint of the browser."""
+
+    def answer(route: Route) -> None:
+        url = route.request.url
+        if url.startswith(f"{ORIGIN}/") and _file(site, url).is_file():
+            route.fulfill(path=_file(site, url))
+        else:
+            problems.append(f"{'missing file' if url.startswith(f'{ORIGIN}/') else 'needs the network'}: {url}")
+            route.abort()
+
+    page.route("**/*", answer)
+    page.on("console", lambda line: problems.append(f"console error: {line.text}") if line.type == "error" else None)
+    page.on("pageerror", lambda error: problems.append(f"console error: {error.message}"))
+
+
+def _broken(site: Path, links: list[str], ids: dict[Path, set[str]]) -> Iterator[str]:
+    for link in dict.fromkeys(links):
+        if link.startswith(f"{ORIGIN}/"):
+            target, fragment = _file(site, link), unquote(urlsplit(link).fragment)
+            if not target.is_file() or (fragment and target in ids and fragment not in ids[target]):
+                yield f"broken link: {link.removeprefix(ORIGIN)}"
+        elif not link.startswith("https://"):
+            yield f"broken link: {link}"
+
+
+def check(site: Path, browser: str, screenshots: Path | None = None) -> dict[str, list[str]]:
+    """Each page's problems. Links to other sites can't be followed, and are passed."""
+    found: dict[Path, list[str]] = {}
+    links, ids = {}, {}
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
+        _watch(page, site, problems := [])
+        for path in sorted(site.rglob("*.html")):
+            name = path.relative_to(site).as_posix()
+            page.goto(f"{ORIGIN}/{name}")
+            seen = page.evaluate(INSPECT)
+            for label, width in WIDTHS.items():
+                page.set_viewport_size({"width": width, "height": 900})
+                if page.evaluate("document.documentElement.scrollWidth") > width + 1:
+                    problems.append(f"wider than a {label} window")
+                if screenshots:
+                    page.screenshot(path=screenshots / label / f"{name}.png", full_page=True)
+            found[path], links[path], ids[path] = problems + seen["problems"], seen["links"], set(seen["ids"])
+            problems.clear()
+    return {path.relative_to(site).as_posix(): [*found[path], *_broken(site, links[path], ids)] for path in found}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("site", type=Path)
+    parser.add_argument("--screenshots", type=Path, help="also save every page here, wide and narrow")
+    options = parser.parse_args()
+    if not (options.site / "index.html").is_file():
+        sys.exit(f"There is no site in {options.site}. Run make docs.")
+    browser = find_browser() or sys.exit("This needs Chromium or Chrome. Install one, or name it in CHROMIUM.")
+    pages = check(options.site, browser, options.screenshots)
+    problems = [f"{name}: {problem}" for name, listed in pages.items() for problem in listed]
+    print(*problems, f"{len(pages)} pages, {len(problems)} problems.", sep="\n")
+    sys.exit(bool(problems))
+
+
+if __name__ == "__main__":
+    main()
