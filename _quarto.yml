@@ -59,5 +59,8 @@ format:
     toc: true
     code-overflow: wrap
     grid:
+      sidebar-width: 230px
+      margin-width: 170px
+      gutter-width: 1rem
       body-width: 1000px  # lines of code are up to 120 characters long
     html-math-method: mathml  # needs no network

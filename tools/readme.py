@@ -41,6 +41,8 @@ def render(notebook: Path) -> dict[str, bytes]:
             blocks.append(_from_root(source))
         elif cell["cell_type"] == "code":
             if "echo:false" not in directives:
+                if blocks and blocks[-1].startswith("```python"):  # imports need a cell of their own, but not a block
+                    source = blocks.pop().removeprefix("```python\n").removesuffix("```") + f"\n{source}"
                 blocks.append(f"```python\n{source}\n```")
             if "output:false" not in directives:
                 blocks.extend(_output(output, figures) for output in cell["outputs"])

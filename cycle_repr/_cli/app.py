@@ -19,7 +19,7 @@ from .options import command
 from .reproduce import reproduce
 from .synthesize import synthesize
 
-# %% ../../nbs/library/cli/00_app.ipynb #3cf4b8ab
+# %% ../../nbs/library/cli/00_app.ipynb #4e5ebd3a
 _EXAMPLES: dict[Callable[..., None], list[str]] = {
     demo: ["cycle-repr demo --out demo"],
     fit: [
@@ -38,7 +38,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
         "cycle-repr evaluate meds --cohort labels.parquet --split meds --model model --out report",
     ],
     synthesize: [
-        "cycle-repr synthesize table.csv --rows 10000 --out synthetic.csv --report report",
+        "cycle-repr synthesize table.csv --rows 10000 --report report --out synthetic.csv",
         "cycle-repr synthesize table.xlsx --drop name --categorical postcode --save model --out synthetic.xlsx",
         "cycle-repr synthesize model --rows 1000000 --seed 1 --out synthetic.parquet",
     ],

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAPPED', 'READERS', 'files_named', 'recognise']
 
-# %% ../../nbs/library/data/09_formats.ipynb #3b206e14
+# %% ../../nbs/library/data/09_formats.ipynb #44d97615
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from .archives import is_table_name
 
 from .codes import ICD, ICD9, ICD10, ICD_PATTERNS, system_name
 from .columns import Layout, candidates, family, find_column, plain, unroll
 from .extracts import Extract, mapped_extracts, read_codes, read_subjects
-from .files import Table, is_table_name, naming, open_table
+from .files import Table, naming, open_table
 from .times import parse_times, time_kind
 from .values import MISSING_WORDS, as_text, distinct, first_of, spread, text_column
 from ..errors import InputError

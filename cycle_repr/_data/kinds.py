@@ -90,8 +90,8 @@ def _looks_like_ids(name: Hashable, known: int, count: int, native: pd.Series | 
 def _advice(values: pd.Series, native: pd.Series | None) -> str:
     if native is not None:
         return "Drop it, and number the synthetic rows afresh. If it is a measurement, name it in numeric=."
-    if values.astype(str).str.match(r"\W?\d").mean() > 0.9:
-        return "Drop it; or if it holds numbers or dates, give it such a dtype, as read_table does with plain ones."
+    if values.astype(str).str.match(r"\W{0,2}\d").mean() > 0.9:
+        return "If these are numbers or dates, remove any units and stray words, and convert them. Otherwise drop it."
     return "Drop it, or merge its values. If they are harmless labels that repeat, name it in categorical=."
 
 # %% ../../nbs/library/data/50_kinds.ipynb #e3cb016b

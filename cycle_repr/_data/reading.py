@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'read_events', 'stream_events']
 
-# %% ../../nbs/library/data/10_reading.ipynb #3e22b3a1
+# %% ../../nbs/library/data/10_reading.ipynb #9be7e7a1
 import logging
 import os
 import warnings
@@ -18,11 +18,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from .archives import is_table_name
 
 from .columns import Layout
 from .events import subject_keys
 from .extracts import Extract, settle
-from .files import MAX_ROWS, is_table_name, naming, open_table
+from .files import MAX_ROWS, naming, open_table
 from .formats import READERS, files_named, recognise
 from .shards import in_batches
 from .times import time_kind

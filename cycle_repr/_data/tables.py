@@ -20,7 +20,13 @@ from .times import ZONED, parse_times
 from .values import MISSING_WORDS, as_text, distinct, first_of, spread
 from ..errors import InputError
 
-# %% ../../nbs/library/data/51_tables.ipynb #45359261
+# %% ../../nbs/library/data/51_tables.ipynb #5660d446
+def _signed(text: pd.Series) -> pd.Series:
+    """With a minus in front of accounts' negatives, unless every value has their form."""
+    signed = text.str.replace(r"^(?:\(([0-9.,]+)\)|([0-9.,]+)-)$", r"-\1\2", regex=True)
+    return signed if (signed == text).any() else text
+
+
 def _is_number(text: pd.Series, mark: str) -> pd.Series:
     group, point = f"[{',' if mark == '.' else '.'}'’ \u00a0\u202f]", re.escape(mark)
     whole = f"(?:0|[1-9][0-9]{{0,17}}|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}}){{1,5}})"
@@ -88,6 +94,12 @@ def _typed(name: str, text: pd.Series, mark: str | None, date_format: str | None
             warnings.warn(f"Column {name!r} is mostly {what}, but has {odd}, so it is read as text.", stacklevel=5)
     return None
 
+# %% ../../nbs/library/data/51_tables.ipynb #650f1ee8
+def _refuse_totals(spelled: Mapping[str, pd.Series], last_row: int) -> None:
+    for text in spelled.values():  # indexed by the row in which each value first occurs
+        if text.index[-1] == last_row > 2 and re.fullmatch(r"(?i)(grand )?(total|sum)s?:?", text.iloc[-1]):
+            raise InputError(f"The last row says {text.iloc[-1]!r}, and would be learned like any other. Delete it.")
+
 # %% ../../nbs/library/data/51_tables.ipynb #27d29ae8
 def _typed_cells(
     cells: pd.DataFrame, delimiter: str, keep: list[str], decimal: str | None, date_format: str | None
@@ -95,8 +107,9 @@ def _typed_cells(
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))  # messages count rows from 1, below the header
     found = {name: distinct(column) for name, column in cells.items() if column.dtype.kind in "OT" or name in keep}
     spelled = {name: as_text(values) for name, (_, values) in found.items()}
+    _refuse_totals({name: text for name, text in spelled.items() if name not in keep}, len(cells))
     known = {name: text[~text.str.upper().isin(MISSING_WORDS)] for name, text in spelled.items() if name not in keep}
-    known = {name: text for name, text in known.items() if len(text)}
+    known = {name: _signed(text) for name, text in known.items() if len(text)}
     marks, columns = _decimal_marks(known, decimal, delimiter), dict(cells.items())
     for name, column in cells.select_dtypes("floating").items():  # a workbook's integers with gaps
         if (

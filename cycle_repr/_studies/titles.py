@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['read_titles', 'find_titles', 'title_events']
 
-# %% ../../nbs/library/studies/12_titles.ipynb #a4423163
+# %% ../../nbs/library/studies/12_titles.ipynb #eab06ca0
 import re
 from pathlib import Path
 
 import pandas as pd
+from .._data.archives import is_table_name
 
 from .._data.codes import ICD9, ICD10, system_name
 from .._data.columns import plain
-from .._data.files import is_table_name, read_cells
+from .._data.files import read_cells
 from .._data.formats import files_named
 from .._data.values import text_column
 from ..errors import InputError

@@ -34,6 +34,8 @@ def test_a_clean_file(read):
         'Export\n\nward, kg ,cost,kids,seen\r\n007,71.50,"1,234.5",2,4/25/2019\r\n'
         "None,80.25,−3,?,5/3/2019\r\n7,60,.5,0,NULL",
         CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",-3,", ",(3),"),
+        CLEAN.replace(",-3,", ",3-,"),
         gzip.compress(CLEAN.encode()),
     ],
 )
@@ -79,6 +81,7 @@ def test_long_integers_are_exact(read):
     [
         ('picks,w\n"1,2",1.250\n"2,3",2.125\n', "'w' has '1.250'.*thousands or decimals"),
         ("a;b\n1.250;x\n900;y\n", "'a' has '1.250'.*thousands or decimals"),
+        ("ward,cost\na,1\nb,2\nTotal,3\n", "last row says 'Total'"),
         ("born,b\n25/04/50,x\n03/04/99,y\n", "'25/04/50' in row 1, whose century"),
     ],
 )
