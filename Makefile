@@ -55,7 +55,10 @@ docs: $(DEV)  ## Build the site in _docs/
 docs-check: $(DEV)  ## Open the built site in Chromium, offline. SCREENSHOTS=folder saves every page
 	"$(BIN)/python" tools/check_site.py _docs $(if $(SCREENSHOTS),--screenshots "$(SCREENSHOTS)")
 
+# Autosave is off, so that running a notebook changes no file until you save it.
 lab: $(DEV)  ## Open the notebooks in JupyterLab, with every extra installed
+	@mkdir -p "$(VENV)/share/jupyter/lab/settings"
+	@echo '{"@jupyterlab/docmanager-extension:plugin": {"autosave": false}}' > "$(VENV)/share/jupyter/lab/settings/overrides.json"
 	PATH="$(BIN):$$PATH" jupyter lab nbs
 
 bench: $(RUNTIME)  ## Measure the speed of training, embedding, reading and sampling
