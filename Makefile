@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint constraints.txt
 RUNTIME := $(VENV)/.runtime
 DEV := $(VENV)/.dev
 QUARTO_ENV ?= .tools/quarto
