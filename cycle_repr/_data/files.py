@@ -22,8 +22,8 @@ from urllib.parse import unquote
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from .archives import check_size, unpack, unzip
 
+from .archives import check_size, unpack, unzip
 from .delimited import SAMPLE_ROWS, find_header, find_table, read_rows
 from .values import as_text
 from ..errors import InputError

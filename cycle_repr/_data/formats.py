@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from .archives import is_table_name
 
+from .archives import is_table_name
 from .codes import ICD, ICD9, ICD10, ICD_PATTERNS, system_name
 from .columns import Layout, candidates, family, find_column, plain, unroll
 from .extracts import Extract, mapped_extracts, read_codes, read_subjects

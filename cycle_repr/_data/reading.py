@@ -18,8 +18,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from .archives import is_table_name
 
+from .archives import is_table_name
 from .columns import Layout
 from .events import subject_keys
 from .extracts import Extract, settle

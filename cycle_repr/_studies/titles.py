@@ -10,8 +10,8 @@ import re
 from pathlib import Path
 
 import pandas as pd
-from .._data.archives import is_table_name
 
+from .._data.archives import is_table_name
 from .._data.codes import ICD9, ICD10, system_name
 from .._data.columns import plain
 from .._data.files import read_cells
