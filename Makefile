@@ -22,8 +22,9 @@ help:  ## List the targets
 demo: $(RUNTIME)  ## Train and evaluate on simulated histories, writing to demo/
 	"$(BIN)/cycle-repr" demo --out demo
 
+# Packages are installed uncompiled, so the many processes of the tests must be free to share bytecode.
 test: lint  ## Run every check: lint, types, tests and notebooks
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
 		"$(BIN)/python" -m pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
 
 lint: $(DEV)  ## Run ruff and mypy
