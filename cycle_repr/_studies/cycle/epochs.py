@@ -19,6 +19,7 @@ from ..harness.results import Results
 _CONDITIONS = {
     "everyone, 1 epoch": (1.0, 1),
     "everyone, 3 epochs": (1.0, 3),
+    "everyone, 10 epochs": (1.0, 10),
     "a tenth, 1 epoch": (0.1, 1),
     "a tenth, 3 epochs": (0.1, 3),
     "a tenth, 10 epochs": (0.1, 10),
