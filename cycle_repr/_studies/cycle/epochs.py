@@ -38,13 +38,16 @@ _MODELS = {
 # %% ../../../nbs/reproduce/22_epochs.ipynb #a33e3130
 _CLAIMS = [
     *(Claim(f"The cycle helps: {name}", f"paper: {name}", [f"without cycle: {name}"], "ours") for name in _CONDITIONS),
-    Claim("Three epochs beat one", "paper: everyone, 3 epochs", ["paper: everyone, 1 epoch"], "ours"),
-    Claim("Ten epochs beat one", "paper: a tenth, 10 epochs", ["paper: a tenth, 1 epoch"], "ours"),
+    Claim("Three epochs beat one: everyone", "paper: everyone, 3 epochs", ["paper: everyone, 1 epoch"], "ours"),
+    Claim("Ten epochs beat one: everyone", "paper: everyone, 10 epochs", ["paper: everyone, 1 epoch"], "ours"),
+    Claim("Ten epochs beat one: a tenth", "paper: a tenth, 10 epochs", ["paper: a tenth, 1 epoch"], "ours"),
 ]
 
-
+# %% ../../../nbs/reproduce/22_epochs.ipynb #ce9cbd8c
 def run(setup: EncoderSetup) -> Results:
-    """The `paper` preset with and without the cycle, in every condition."""
+    """The `paper` preset with and without the cycle, in every condition that the scale has time for."""
     setup = replace(setup, models={**setup.models, **_MODELS})
-    scores, resampled = score_feature_sets(setup, {name: FeatureSet(name) for name in ["counts", *_MODELS]})
-    return {"scores": scores, "differences": compare_claims(resampled, _CLAIMS)}
+    names = [name for name in _MODELS if setup.scale.name != "quick" or not name.endswith("everyone, 10 epochs")]
+    scores, resampled = score_feature_sets(setup, {name: FeatureSet(name) for name in ["counts", *names]})
+    claims = [claim for claim in _CLAIMS if claim.higher in names]
+    return {"scores": scores, "differences": compare_claims(resampled, claims)}
