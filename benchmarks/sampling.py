@@ -74,7 +74,8 @@ def main() -> None:
         print("TabularARGN was not run. To add it: sh benchmarks/peers/setup_argn.sh .tools/argn", file=sys.stderr)
     runs, data = [], "Adult" if TABLES.is_dir() else "simulated"
     for threads in sorted({1, torch.get_num_threads()}):
-        os.environ["OMP_NUM_THREADS"] = str(threads)  # which the fresh processes read
+        for library in ("OMP", "MKL", "OPENBLAS"):
+            os.environ[f"{library}_NUM_THREADS"] = str(threads)  # which the fresh processes read
         runs += [{"data": data, "threads": threads, **in_fresh_process(*job)} for job in jobs]
     print(pd.DataFrame(runs).to_string(index=False))
     if not options.no_record:

@@ -29,7 +29,14 @@ from cycle_repr._events.endpoints import (
     visits_begun,
     whole_visits,
 )
-from .events import check_events, check_times, number_subjects, subject_keys, time_kind
+from cycle_repr._events.events import (
+    SPELL_IDS_ALIKE,
+    check_events,
+    check_times,
+    number_subjects,
+    subject_keys,
+    time_kind,
+)
 from .labels import TableSource, read_labels, refuse_rows
 from cycle_repr._events.outcomes import (
     Span,
@@ -56,10 +63,11 @@ def check_absent_subjects(
     report, keys = events.attrs.get("reading", {}), subject_keys(subjects[absent]).unique()
     possible = report.get("subjects_without_events", 0) + report.get("subjects_only_in_other_tables", 0)
     ours, theirs = (
-        ids.str.lower().str.lstrip("0") for ids in (keys, subject_keys(events["subject"].drop_duplicates()))
+        ids.str.lower().str.removesuffix(".0").str.lstrip("0")
+        for ids in (keys, subject_keys(events["subject"].drop_duplicates()))
     )
     if len(keys) > possible or ours.isin(theirs).any():
-        remedy = "Check that both spell ids alike (7 isn't '007') and are of the same people, or drop those rows."
+        remedy = f"{SPELL_IDS_ALIKE} and are of the same people, or drop those rows."
         refuse_rows(absent, "The cohort names a subject that the events lack", remedy)
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #94981635

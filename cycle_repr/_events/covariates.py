@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .events import check_times, search_after, subject_keys, time_kind
+from .events import SPELL_IDS_ALIKE, check_times, search_after, subject_keys, time_kind
 from .labels import refuse_rows
 from ..errors import InputError
 
@@ -103,9 +103,7 @@ def covariates_at(
     owner, keys = pd.factorize(table["subject"])
     asked = keys.get_indexer(subject_keys(subjects))
     if len(asked) and (asked < 0).all():
-        raise InputError(
-            "None of these subjects is among the covariates. Check that both spell ids alike (7 isn't '007')."
-        )
+        raise InputError(f"None of these subjects is among the covariates. {SPELL_IDS_ALIKE}.")
     row = asked
     if "time" in table and len(asked):
         unit = "datetime64[us]" if time_kind(table["time"]) == "dates" else None

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._io.times import compact_dates
+from .._io.times import EARLIEST_COMPACT_DATE, compact_dates
 from .._io.values import distinct
 from ..errors import InputError
 
@@ -176,7 +176,7 @@ def _refusal(column: pd.Series, values: pd.Series, native: pd.Series | None, for
 # %% ../../nbs/library/tables/01_kinds.ipynb #e8ee564a
 def _warning(column: pd.Series, values: pd.Series, native: pd.Series | None, forced: str) -> str | None:
     name, count, known = column.name, len(values), column.count()
-    if not forced and native is not None and native.dtype.kind in "iuf" and native.max() >= 1900_00_00:
+    if not forced and native is not None and native.dtype.kind in "iuf" and native.max() >= EARLIEST_COMPACT_DATE:
         with suppress(InputError):  # only some are dates
             if compact_dates(native.drop_duplicates(), str(name)).dtype.kind == "M":
                 advice = "Convert it with pandas.to_datetime, or impossible dates will be sampled."

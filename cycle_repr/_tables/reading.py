@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .._io.files import TableReader, naming, open_table
-from .._io.times import MONTH, ZONED, parse_times
+from .._io.times import EARLIEST_COMPACT_DATE, MONTH, ZONED, parse_times
 from cycle_repr._io.values import (
     MISSING_WORDS,
     as_numbers,
@@ -133,7 +133,7 @@ def with_types(table: TableReader, text: Names, decimal: str | None, date_format
             cells, spelled = _from_cells(cells, table.delimiter, keep, decimal, date_format), cells
             _check_ends(cells.drop(columns=keep), spelled)
         for name, column in cells.drop(columns=keep).items():
-            large = column.dtype.kind in "iuf" and column.dropna().between(1900_00_00, 1e14).any()
+            large = column.dtype.kind in "iuf" and column.dropna().between(EARLIEST_COMPACT_DATE, 1e14).any()
             if large and column.max() < np.inf and not ID_NAME.search(name):
                 times = _as_dates(name, column, None)
                 cells[name] = times if times.dtype.kind == "M" else column

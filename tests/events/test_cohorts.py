@@ -207,9 +207,10 @@ def test_ids_in_a_label_file_meet_by_their_text(tmp_path):
     path = tmp_path / "labels.csv"
     path.write_text("subject;prediction_time;label\n7;1;True\n")
     assert check_cohort(path, events).to_numpy().tolist() == [["7", 1, True]]
-    path.write_text("subject,prediction_time,label\n007,1,1\n")
-    with pytest.raises(InputError, match="events lack"):
-        check_cohort(path, events)
+    for spelling in ("007", "7.0"):
+        path.write_text(f"subject,prediction_time,label\n{spelling},1,1\n")
+        with pytest.raises(InputError, match=f"events lack.*'{spelling}'"):
+            check_cohort(path, events)
 
 
 def test_meds_labels_and_splits(tmp_path):

@@ -65,7 +65,7 @@ def test_a_subject_without_events_is_embedded_like_any_empty_past(events, encode
         np.testing.assert_allclose(vectors.to_numpy()[0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("subjects", [["5", "007"], [*LABS_ONLY, 2000]])
+@pytest.mark.parametrize("subjects", [["5", "007"], ["5", "7.0"], [*LABS_ONLY, 2000]])
 def test_misspelt_ids_and_too_many_strangers_are_still_refused(events, subjects):
     with pytest.raises(InputError, match="a subject that the events lack"):
         CodeCounts().fit(events).transform(

@@ -98,3 +98,9 @@ def test_spellings_that_merge_are_pointed_out(read):
 def test_offsets_become_utc_and_an_unnamed_index_is_a_column(read):
     assert read("at,b\n2020-01-01T00:30:00+02:00,x\n")["at"][0] == pd.Timestamp("2019-12-31 22:30", tz="UTC")
     assert read(",age\n0,71\n1,35\n").to_dict("list") == {"unnamed 1": [0, 1], "age": [71, 35]}
+
+
+@pytest.mark.parametrize("century", [18, 19, 20])
+def test_dates_written_as_numbers_are_dates_in_every_century(read, century):
+    table = read(f"born,parish\n{century}510412,a\n{century}631130,b\n")
+    assert table["born"].tolist() == [pd.Timestamp(f"{century}51-04-12"), pd.Timestamp(f"{century}63-11-30")]

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from cycle_repr import CoDi, CycleEncoder, InputError, simulate_circles, simulate_events
+from cycle_repr._encoder import fitting
 from cycle_repr._encoder import settings as encoder_settings
 from cycle_repr._synthesizer import settings as codi_settings
 from cycle_repr._training import estimator, loop
@@ -114,6 +116,15 @@ def test_ctrl_c_just_after_the_last_step_keeps_the_finished_model(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(data, progress=False)
     assert model.training_["steps"] == 2
+
+
+def test_ctrl_c_while_the_hazards_are_fitted_changes_nothing_in_the_model(monkeypatch):
+    (model, events), train = small(CycleEncoder, max_steps=4), fitting.train
+    expected = clone(model).fit(events, progress=False).forecast(events, ["I10"])
+    monkeypatch.setattr(fitting, "train", lambda *a, **k: signal.raise_signal(signal.SIGINT) or train(*a, **k))
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(events, progress=False)
+    assert model.forecast(events, ["I10"]).equals(expected)
 
 
 def test_a_process_that_never_sees_the_saved_model_gives_up_with_the_cause(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ..._events.events import number_subjects, subject_keys
+from ..._events.events import SPELL_IDS_ALIKE, number_subjects, subject_keys
 from ..._events.labels import TableSource, read_split, refuse_rows
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import subject_folds
@@ -160,7 +160,8 @@ def split_cohort(
     keys = keys.append(subject_keys(cohort["subject"].drop_duplicates()).difference(keys))  # labelled, without events
     side = split_subjects(keys, split, seen=None if allow_seen else seen, random_state=random_state).to_numpy()
     number = keys.get_indexer(subject_keys(cohort["subject"]))
-    refuse_rows(side[number] == "unlisted", "The cohort has a subject that the split lacks", "Give each a side.")
+    remedy = f"Give each a side. {SPELL_IDS_ALIKE}."
+    refuse_rows(side[number] == "unlisted", "The cohort has a subject that the split lacks", remedy)
     weight = cohort.get("sample_weight", 1.0)
     rows = cohort[["subject", "prediction_time", "label"]].assign(weight=weight, number=number)
     rows.attrs, rng = {}, np.random.default_rng(random_state)
