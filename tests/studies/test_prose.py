@@ -98,6 +98,19 @@ def spread_of_seeds(r):
     return (100 * (rows["best_seed"] - rows["worst_seed"])).groupby(rows["measure"]).median()
 
 
+def larger_gains(r):
+    return r.of("The cycle").query("verdict == 'holds' and difference > 0.01")["measure"].tolist()
+
+
+def processor_shift(r, *measures):
+    """The most that any one score differs between table 5's `paper` and its repeat in the study of epochs."""
+    first, again = (
+        run.tables["scores"].query(f"features == '{name}'").set_index(["measure", "classifier", "seed"])["auroc"]
+        for run, name in [(recorded("ablation"), "paper"), (r, "paper: everyone, 1 epoch")]
+    )
+    return 100 * (first - again).abs()[list(measures)].max()
+
+
 MINILM, E5 = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"
 SENTENCES = {
     "similarity": {
@@ -166,11 +179,23 @@ SENTENCES = {
     },
     "epochs": {
         "under a quarter of a point in every condition": lambda r: r.gains("The cycle", ALL).max() < 0.25,
-        "Of twenty comparisons, one favours the cycle": lambda r: (
-            r.of("The cycle")["verdict"].eq(HOLDS).agg(["size", "sum"]).tolist() == [20, 1]
+        "after ten epochs on everyone there is none": lambda r: abs(r.gains("everyone, 10", ALL).item()) < 0.05,
+        "Of 24 comparisons, three favour the cycle": lambda r: (
+            r.of("The cycle")["verdict"].eq(HOLDS).agg(["size", "sum"]).tolist() == [24, 3]
         ),
-        "very few cases, after three epochs on everyone": lambda r: r.verdicts("everyone, 3 epochs", LUNG) == {HOLDS},
-        "three epochs score lower than one": lambda r: r.gains("Three epochs", FEW, end="high").item() < 0,
+        "gains between three and four points": lambda r: (
+            r.verdicts("everyone, 10", LUNG) == {HOLDS} and 3 < r.gains("everyone, 10", LUNG).item() < 4
+        ),
+        "That gain grows with the epochs": lambda r: r.gains("helps: everyone", LUNG).is_monotonic_increasing,
+        "heart failure gains nothing from the same models": lambda r: r.gains("everyone, 10", HEART).item() <= 0,
+        "two of the short runs** gain under a point": lambda r: (
+            r.verdicts("everyone, 1 epoch|a tenth, 3 epochs", FEW) == {HOLDS} and r.gains("The cycle", FEW).max() < 1
+        ),
+        "in table 5 we can't tell that gain from none": lambda _: (
+            recorded("ablation").verdicts("The cycle helps", FEW) == {UNCLEAR}
+        ),
+        "On everyone it doesn't": lambda r: HOLDS not in r.verdicts("beat one: everyone"),
+        "three and ten epochs score lower than one": lambda r: r.gains("beat one: everyone", FEW, end="high").max() < 0,
         "longer training itself helps, with the cycle or without": lambda r: all(
             r.lead(f"{name}: a tenth, 10 epochs", f"{name}: a tenth, 1 epoch", ALL) > 1
             for name in ("paper", "without cycle")
@@ -304,7 +329,11 @@ SUMMARY = [  # of the verdicts page, with the study that each sentence is about
     ("The spelling loss, which", "ablation", lambda r: r.verdicts("Spelling", HEART, ALL, FEW) == {HOLDS}),
     ("adds little or nothing over ten", "ablation", lambda r: r.gains("The cycle helps", ALL, FEW).max() < 0.5),
     ("comes mostly from [the lengths of visits]", "similarity", near_random_given_length),
-    ("Fewer people and up to ten epochs", "epochs", lambda r: r.gains("The cycle", ALL, FEW).max() < 0.5),
+    ("it gains under a quarter of a point with all", "epochs", lambda r: r.gains("The cycle", ALL).max() < 0.25),
+    ("and under one point with 32", "epochs", lambda r: r.gains("The cycle", FEW).max() < 1),
+    ("Its one larger gain is for lung cancer", "epochs", lambda r: larger_gains(r) == [LUNG]),
+    ("by under a point on the means over ten outcomes", "epochs", lambda r: processor_shift(r, ALL, FEW) < 1),
+    ("several points for one classifier on lung cancer", "epochs", lambda r: 3 < processor_shift(r, LUNG) < 10),
     ("but not [sequential CART]", "codi_quality", lambda r: HOLDS not in r.verdicts("CART")),
     ("on real ones we can't tell", "codi_choices", lambda r: r.verdicts("contrastive") == {UNCLEAR}),
     ("gain no more than class weights", "augmentation", lambda r: HOLDS not in r.verdicts("and class weights")),
