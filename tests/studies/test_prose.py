@@ -230,7 +230,7 @@ SENTENCES = {
     "labels": {
         "can't be told from the model without labels": lambda r: r.verdicts("aren't repeated") == {UNCLEAR},
         "a gain of one point is ruled out": lambda r: r.gains("aren't repeated", end="high").item() < 1,
-        "about three points worse": lambda r: r.verdicts("harm") == {HOLDS} and round(r.gains("harm").item()) == 3,
+        "about four points worse": lambda r: r.verdicts("harm") == {HOLDS} and round(r.gains("harm").item()) == 4,
         "It has three seeds of each model": lambda r: r.seeds == 3,
     },
     "transfer": {
