@@ -262,13 +262,15 @@ SENTENCES = {
         "about as often nearer to the stranger": lambda r: (
             r.column("scores", "share", "seed == 'all'")[:3].between(0.47, 0.53).all()
         ),
+        "about three more cases in a hundred": lambda r: round(r.gains("with navigation").item()) == 3,
+        "interval barely clears zero": lambda r: 0 < r.gains("with navigation", end="low").item() < 0.5,
         "Siblings do end up close under `default`": lambda r: (
             r.column("scores", "low")[["default", "co-occurrence"]].min() > 0.6
         ),
     },
     "cost": {
         "Both claims hold": lambda r: r.verdicts("faster") == {HOLDS},
-        "saves only about a third of the time": lambda r: 0.28 < saving_at_four_visits(r) < 0.4,
+        "saves less than half of the time": lambda r: 0.38 < saving_at_four_visits(r) < 0.5,
         "hardly grows with the vocabulary": lambda r: r.column("exponents", "exponent")["as a sum of rows"] < 0.15,
     },
     "cohort_rule": {

@@ -161,3 +161,13 @@ def test_the_verdicts_on_codis_own_tables_follow_from_the_recorded_scores(study)
         by_seed = (sides[row.higher] - sides[row.lower]).groupby("seed").mean()
         assert row.difference == pytest.approx(by_seed.mean(), abs=ROUNDING), row
         assert row.verdict == verdict_of(row.low, row.high), row
+
+
+@pytest.mark.parametrize("model", ["counts", "default", "paper", "Em-MLM"])
+def test_a_model_has_the_same_scores_in_every_study(model):
+    """It doesn't if one study was recorded from older code, or with other rounding."""
+    studies = sorted(set(STUDIES) - {"similarity", "spelling", "cost", "cohort_rule"})  # which score in other ways
+    rows = pd.concat({study: read_study(study, RESULTS / "cpu")["scores"] for study in studies}, names=["study", None])
+    table = rows[rows["features"] == model].pivot_table("auroc", ["measure", "classifier", "seed"], "study")
+    assert table.shape[1] > 1
+    assert table.nunique(axis=1).max() == 1, table.mean().to_dict()
