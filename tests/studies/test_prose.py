@@ -187,6 +187,7 @@ SENTENCES = {
             r.verdicts("everyone, 10", LUNG) == {HOLDS} and 3 < r.gains("everyone, 10", LUNG).item() < 4
         ),
         "That gain grows with the epochs": lambda r: r.gains("helps: everyone", LUNG).is_monotonic_increasing,
+        "absent after ten epochs on a tenth": lambda r: r.gains("helps: a tenth, 10", LUNG).item() <= 0,
         "heart failure gains nothing from the same models": lambda r: r.gains("everyone, 10", HEART).item() <= 0,
         "two of the short runs** gain under a point": lambda r: (
             r.verdicts("everyone, 1 epoch|a tenth, 3 epochs", FEW) == {HOLDS} and r.gains("The cycle", FEW).max() < 1

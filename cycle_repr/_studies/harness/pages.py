@@ -195,9 +195,12 @@ def plot_intervals(ax: Any, rows: pd.DataFrame, highlight: Collection[str]) -> N
 
 # %% ../../../nbs/library/studies/harness/05_pages.ipynb #0d6f1caa
 def plot_runs(ax: Any, runs: Runs, rows: Callable[[Results], pd.DataFrame], highlight: Collection[str]) -> list[Any]:
-    """`plot_intervals` for both runs, in the order of this run's `rows`. Returns the keys for a legend."""
+    """`plot_intervals` for both runs, with every row that either has. Returns the keys for a legend."""
     this = rows(runs.this)
-    plot_intervals(ax, (rows(runs.recorded) if runs.recorded else np.nan * this).reindex(this.index), highlight)
+    recorded = rows(runs.recorded) if runs.recorded else np.nan * this
+    if not recorded.index.isin(this.index).all():
+        this = this.reindex(recorded.index.union(this.index, sort=False))
+    plot_intervals(ax, recorded.reindex(this.index), highlight)
     (value, low, high), place = this.to_numpy(float).T, np.arange(len(this)) + 0.33
     ax.hlines(place, low, high, colors=GREEN, linewidths=0.7)
     ax.scatter(value, place, marker="s", s=12, facecolors="white", edgecolors=GREEN, zorder=3)
