@@ -51,7 +51,7 @@ def test_only_an_optional_last_positional_argument_is_no_break(line, kept):
     assert (as_released(line, "f(a, *, b=1)") == "f(a, *, b=1)") == kept
 
 
-@pytest.mark.parametrize("release", sorted(HERE.glob("format*/interface.txt")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("release", sorted(HERE.glob("format*/interface*.txt")), ids=lambda path: path.stem)
 def test_nothing_that_a_release_promised_has_gone(release):
     """A signature may have gained optional arguments at its end. The released lists are never edited."""
     today = {line.partition("(")[0]: line for line in interface()}
