@@ -115,7 +115,7 @@ MINILM, E5 = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"
 SENTENCES = {
     "similarity": {
         "beats every reading of BERT on the MIMIC-IV demo": lambda r: len(sizes_that_hold(r, "MIMIC-IV demo")) == 8,
-        "on MEPS only from size 400 upward": lambda r: sizes_that_hold(r, "MEPS") == [400, 700, 1_000, 1_500],
+        "three of the eight sizes, none below 400": lambda r: sizes_that_hold(r, "MEPS") == [400, 700, 1_500],
         "higher than Algorithm 1's mean": lambda r: r.gains("beats length alone").max() < 0,
         "within two points of a random matrix": near_random_given_length,
         "Under all three models": lambda r: len(mean_correlations(r, "partial")) == 6,
