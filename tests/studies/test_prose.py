@@ -111,6 +111,15 @@ def processor_shift(r, *measures):
     return 100 * (first - again).abs()[list(measures)].max()
 
 
+def shift_from_tables_1_to_3(r):
+    """The most that CoDi's mean F1 on a table differs between this run and that of its quality."""
+    here, there = (
+        run.tables["scores"].query("model == 'CoDi'").groupby("table")["binary F1"].mean()
+        for run in (r, recorded("codi_quality"))
+    )
+    return 100 * (here - there).abs().max()
+
+
 MINILM, E5 = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"
 SENTENCES = {
     "similarity": {
@@ -384,12 +393,13 @@ CODI_SENTENCES = {
         "The recorded run has three seeds": lambda r: r.seeds == 3,
     },
     "codi_choices": {
-        "raises F1 by about ten points or more": lambda r: r.gains("Categories", "binary F1", "macro F1").min() > 9.5,
+        "raises F1 by over ten points": lambda r: r.gains("Categories", "binary F1", "macro F1").min() > 10,
         "coverage by about twenty": lambda r: 18 < r.gains("Categories", "coverage").item() < 22,
         "on two of the three tables": lambda r: set(unconverged(r, "as numbers")) == {"cmc, binned", "obesity, binned"},
-        "it is still ten points of F1": lambda r: round(r.gains("Categories", "binary F1").item()) == 10,
+        "it is still twelve points of F1": lambda r: round(r.gains("Categories", "binary F1").item()) == 12,
         "can't tell whether the kind of negative matters": lambda r: r.verdicts("negative|contrastive") == {UNCLEAR},
-        "under three points at best": lambda r: r.gains("contrastive", "coverage", end="high").item() < 3,
+        "under six points at best": lambda r: 5 < r.gains("contrastive", "coverage", end="high").item() < 6,
+        "differs between the two pages, by under four points": lambda r: 3 < shift_from_tables_1_to_3(r) < 4,
         "The recorded run has three seeds": lambda r: r.seeds == 3,
     },
 }
