@@ -111,15 +111,6 @@ def processor_shift(r, *measures):
     return 100 * (first - again).abs()[list(measures)].max()
 
 
-def shift_from_tables_1_to_3(r):
-    """The most that CoDi's mean F1 on a table differs between this run and that of its quality."""
-    here, there = (
-        run.tables["scores"].query("model == 'CoDi'").groupby("table")["binary F1"].mean()
-        for run in (r, recorded("codi_quality"))
-    )
-    return 100 * (here - there).abs().max()
-
-
 MINILM, E5 = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"
 SENTENCES = {
     "similarity": {
@@ -296,6 +287,12 @@ SENTENCES = {
 
 def table_means(r, column):
     return r.tables["scores"].groupby(["model", "table"])[column].mean().unstack("model")
+
+
+def shift_from_tables_1_to_3(r):
+    """The most that CoDi's mean F1 on a table differs between this run and that of its quality."""
+    here, there = (table_means(run, "binary F1")["CoDi"] for run in (r, recorded("codi_quality")))
+    return 100 * (here - there).abs().max()
 
 
 def unconverged(r, model):
