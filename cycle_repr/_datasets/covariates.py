@@ -74,7 +74,7 @@ def _from_table(
     return pd.concat([pd.DataFrame(found).reset_index(drop=True), others], axis=1)
 
 # %% ../../nbs/library/datasets/12_covariates.ipynb #35a585e1
-def _open_shards(folder: Path, **opening: str | None) -> TableReader:
+def _open_shards(folder: Path, **opening: Any) -> TableReader:
     if not (files := tables_under(folder)):
         raise InputError(f"{folder} holds no table, such as a .csv or .parquet file.")
     return join_shards([open_table(file, within=folder, **opening) for file in files])

@@ -125,12 +125,17 @@ def _from_grid(grid: pd.DataFrame, path: Path, kind: str) -> TableReader:
     return replace(_in_memory(rows.set_axis(header, axis=1), str(path), path, kind), skipped=skipped)
 
 # %% ../../nbs/library/io/05_files.ipynb #aa154579
-def _open_text(data: bytes, path: Path, encoding: str | None, packed: int) -> TableReader:
+def _open_text(
+    data: bytes, path: Path, encoding: str | None, packed: int, given: str | None, skip_rows: int
+) -> TableReader:
     if re.search(rb"[\x01-\x08]", data[:1000]) and not encoding and not re.match(rb"(?s)\xff\xfe|\xfe\xff|.?\0", data):
         raise InputError("The file is not text, nor another known kind of table. Save it as CSV or parquet.")
     # Fixed-width exports pad with NUL, DOS ends a file with ^Z, and joined files may each have a byte-order mark.
     text = decode(data, encoding).replace("\0", "").replace("\n\ufeff", "\n").strip("\ufeff\x1a")
+    text = "\n" * skip_rows + re.split("\r\n|\r|\n", text, maxsplit=skip_rows)[-1] if skip_rows else text
     delimiter, widths = find_delimiter(text)
+    if given:
+        delimiter, widths = given, [line.count(given) + 1 for line in text.splitlines()[:SAMPLE_ROWS]]
     check_decoded(16 * max(widths) * max(text.count("\n"), text.count("\r")), packed)  # short rows get padded
     return replace(_from_grid(parse_text(text, delimiter, widths), path, "text"), delimiter=delimiter)
 
@@ -279,7 +284,9 @@ def _open_statistical(data: bytes, form: str, path: Path, encoding: str | None, 
     return _in_memory(frame, str(path), path, "statistical")
 
 # %% ../../nbs/library/io/05_files.ipynb #b35841c6
-def _open_bytes(data: bytes, path: Path, sheet: str | None, encoding: str | None) -> TableReader:
+def _open_bytes(
+    data: bytes, path: Path, sheet: str | None, encoding: str | None, delimiter: str | None, skip_rows: int
+) -> TableReader:
     packed, (data, name) = len(data), decompress(data, path.name)
     form = {".dta": "stata", ".sas7bdat": "sas7bdat"}.get(Path(name).suffix.lower())
     if data.startswith(b"PAR1"):
@@ -294,7 +301,7 @@ def _open_bytes(data: bytes, path: Path, sheet: str | None, encoding: str | None
         raise InputError("This is an old or password-protected Excel file. Save it as xlsx or CSV.")
     if data.startswith(b"ustar", 257):
         raise InputError("This is a tar archive. Unpack it, and name a file or folder.")
-    return _open_text(data, path, encoding, packed)
+    return _open_text(data, path, encoding, packed, delimiter, skip_rows)
 
 # %% ../../nbs/library/io/05_files.ipynb #e8d85f1a
 def open_table(
@@ -302,6 +309,8 @@ def open_table(
     *,
     sheet: str | None = None,  # of a workbook that has several
     encoding: str | None = None,  # of text that is not Unicode or Windows-1252
+    delimiter: str | None = None,  # of a text file, if its first rows don't show it
+    skip_rows: int = 0,  # rows above the header to pass over
     within: Path | None = None,  # the folder that a parquet file is a shard of
 ) -> TableReader:
     """Open a file, or wrap a DataFrame, without choosing columns yet."""
@@ -315,9 +324,16 @@ def open_table(
         if start == b"PAR1" and path.is_file():
             return _open_parquet(path, path, size, path.parent.relative_to(within).parts if within else ())
         check_size(size, size)
-        return _open_bytes(start + file.read(), path, sheet, encoding)
+        return _open_bytes(start + file.read(), path, sheet, encoding, delimiter, skip_rows)
 
 # %% ../../nbs/library/io/05_files.ipynb #5cde70b7
-def read_cells(path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
+def read_cells(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    skip_rows: int = 0,
+) -> pd.DataFrame:
     """Read a table file whole. A text file's columns are text, and only its blank cells are missing."""
-    return open_table(path, sheet=sheet, encoding=encoding).cells()
+    return open_table(path, sheet=sheet, encoding=encoding, delimiter=delimiter, skip_rows=skip_rows).cells()

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MISSING_WORDS', 'as_text', 'distinct', 'spread', 'text_column', 'first_of', 'is_number', 'as_numbers', 'with_signs',
-           'decimal_marks']
+           'without_bounds', 'decimal_marks']
 
 # %% ../../nbs/library/io/01_values.ipynb #25e11685
 import re
@@ -86,6 +86,14 @@ def with_signs(text: pd.Series) -> pd.Series:
         text = text.str.normalize("NFKC")
     signed = text.str.replace(r"^(?:\(([0-9.,]+)\)|([0-9.,]+)-)$", r"-\1\2", regex=True)
     return signed if (signed == text).any() else text
+
+# %% ../../nbs/library/io/01_values.ipynb #df1b64b7
+_BOUND = r"^(?:[<>]=?|[≤≥]) *([-+−]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?)$|^([0-9][0-9.,]*) ?\+$"
+
+
+def without_bounds(text: pd.Series) -> pd.Series:
+    """Respell each bound, such as `<0.5` or `90+`, as its number. Other texts stay as they are."""
+    return text.str.replace(_BOUND, r"\1\2", regex=True)
 
 # %% ../../nbs/library/io/01_values.ipynb #edd1ce19
 def decimal_marks(
