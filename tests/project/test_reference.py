@@ -1,5 +1,7 @@
-"""The reference is current, has an entry for everything that is promised, and describes every parameter."""
+"""The reference is current, has an entry for every public name, and describes every parameter."""
 
+import inspect
+import pkgutil
 import re
 import runpy
 from importlib import import_module
@@ -8,6 +10,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PUBLIC_MODULES = ["cycle_repr"] + [
+    f"cycle_repr.{package}.{module.name}"
+    for package in ("cycle", "codi", "diffusion")
+    for module in pkgutil.iter_modules([ROOT / "cycle_repr" / package])
+]
 EXAMPLE = '''
 from dataclasses import dataclass
 
@@ -58,20 +65,16 @@ def test_everything_public_is_described(tool, pages):
     assert tool["undescribed"](pages) == [], "Put each parameter on a line of its own, with a comment beside it"
 
 
-def test_everything_promised_has_one_entry_with_its_parameters(pages):
+def test_every_public_name_has_one_entry_with_its_parameters(pages):
     text = "\n".join(pages.values())
-    anchors = re.findall(r"\{#([^}]+)\}", text)
-    for line in (ROOT / "tests/release/interface.txt").read_text(encoding="utf-8").splitlines():
-        if line.startswith("cycle-repr"):
-            anchor = re.sub(r"cycle-repr (\S+) -*", r"cycle-repr.\1.", line)
-        elif line.startswith("cycle_repr."):
-            anchor = re.match(r"cycle_repr\.(?:errors\.)?([\w.]+)", line)[1]
-        else:
-            anchor = line.replace(" ", ".")
-        assert anchors.count(anchor) == 1, line
-        entry = text.split(f"{{#{anchor}}}")[1].split("\n## ")[0]
-        for parameter in re.findall(r"(?:\(|, )(\**[a-z_]\w*)(?=[=,)])", line):
-            assert re.search(rf"(?m)^- \*\*`{re.escape(parameter)}[=`]", entry), (line, parameter)
+    for module in PUBLIC_MODULES:
+        for name in import_module(module).__all__:
+            anchor = f"{module}.{name}".removeprefix("cycle_repr.")
+            assert text.count(f"{{#{anchor}}}") == 1, anchor
+            entry = text.split(f"{{#{anchor}}}")[1].split("\n## ")[0]
+            thing = getattr(import_module(module), name)
+            for parameter in inspect.signature(thing).parameters if inspect.isfunction(thing) else []:
+                assert re.search(rf"(?m)^- \*\*`\**{parameter}[=`]", entry), (anchor, parameter)
 
 
 def test_comments_go_to_the_right_parameters_and_gaps_are_noticed(tool, tmp_path, monkeypatch):

@@ -1,74 +1,84 @@
-"""Small models on simulated data, as a release saved them, beside what they gave.
+"""Small models on simulated data, as the releases saved them, beside what they gave.
 
-When the format changes, run this file to add a folder for the new version. Never remake an old one.
+To pin a model, save it in the current format's folder with `keep`, from the release's own code. Never remake one.
 """
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from cycle_repr import CoDi, CycleEncoder, HistoryGenerator, RiskModel, build_cohort, simulate_circles, simulate_events
-from cycle_repr._training.storage import FORMAT_VERSION
+from cycle_repr import CoDi, CycleEncoder, HistoryGenerator, RiskModel
 
 HERE = Path(__file__).parent
 KINDS = {kind.__name__: kind for kind in (CycleEncoder, CoDi, RiskModel, HistoryGenerator)}
-SMALL = {"visit_dim": 8, "width": 8, "max_visits": 4, "transformation_epochs": 1, "precision": "float32"}
+DRAWS = 1_000
 
 
-def outputs(model, folder):
-    """What `model` gives, by name."""
-    if isinstance(model, CoDi):
-        return {"sample": model.sample(12, random_state=1)}
-    events = pd.read_parquet(folder / "simulated_events.parquet")
+def inputs(place):
+    """The events of five subjects, and their covariates."""
+    events = pd.read_parquet(place.parent / "simulated_events.parquet")
+    if place.name.endswith("values"):
+        events["value"] = np.arange(len(events)) % 7
     people = events[["subject"]].drop_duplicates().assign(age=60.0, sex="F")
+    return events, people
+
+
+def predictions(model, place):
+    """What `model` must always give, by name."""
+    events, people = inputs(place)
     if isinstance(model, RiskModel):
         return {"predict": model.predict(events, covariates=people).to_frame()}
+    if not isinstance(model, CycleEncoder):
+        return {}
+    if place.name.endswith("values"):
+        return {
+            "transform": model.transform(events, covariates=people),
+            "forecast": model.forecast(events, ["I10", "I50"], covariates=people, horizon=["30D", "200D", "365D"]),
+        }
+    found = {"transform": model.transform(events)}
+    if model.preset == "default":
+        found["forecast"] = model.forecast(events, ["I10"])
+    return found
+
+
+def by_history(events, keys):
+    """One row for each history: its length, its span and its last code."""
+    histories = events.groupby(keys)
+    days = (histories["time"].max() - histories["time"].min()).dt.days
+    table = pd.DataFrame({"events": histories.size(), "days": days, "code": histories["code"].last().str[0]})
+    return table.reset_index(drop=True)
+
+
+def draws(model, place, random_state):
+    """Tables of independent random rows from `model`, by name, whose distributions must stay."""
+    events, people = inputs(place)
+    if isinstance(model, CoDi):
+        if not place.name.endswith("cascade"):
+            return {"sample": model.sample(DRAWS, random_state=random_state)}
+        # The rows of one call share an order of the columns, so they aren't independent: take many small calls.
+        seeds = range(1_000 * random_state, 1_000 * random_state + 100)
+        sample = pd.concat([model.sample(4, random_state=seed) for seed in seeds], ignore_index=True)
+        blanks = sample[:0].reindex(range(4)).fillna({"circle": "B"})
+        filled = [model.impute(blanks, draws=1, random_state=seed) for seed in seeds]
+        return {"sample": sample, "impute": pd.concat(filled, ignore_index=True)}
     if isinstance(model, HistoryGenerator):
-        return model.sample(4)._asdict() | {"extend": model.extend(events, draws=3, covariates=people)}
-    given = {"transform": model.transform(events), "sample": model.sample(events, draws=2)}
-    return given | ({"forecast": model.forecast(events, ["I10"])} if model.preset == "default" else {})
+        sample = model.sample(DRAWS, random_state=random_state)
+        futures = model.extend(events, draws=DRAWS // 5, covariates=people, random_state=random_state)
+        return {
+            "events": by_history(sample.events, "subject"),
+            "covariates": sample.covariates[["age", "sex"]],
+            "extend": by_history(futures, ["subject", "draw"]),
+        }
+    if isinstance(model, CycleEncoder):
+        first = events[events["subject"] == events["subject"].iloc[0]]
+        covariates = people if place.name.endswith("values") else None
+        vectors = model.sample(first, draws=DRAWS, covariates=covariates, random_state=random_state)
+        return {"sample": vectors.iloc[:, :4].reset_index(drop=True)}
+    return {}
 
 
 def keep(model, place, **options):
     model.save(place, **options)
-    for name, frame in outputs(model, place.parent).items():
+    for name, frame in (predictions(model, place) | draws(model, place, random_state=1)).items():
         frame.to_parquet(place / f"{name}.parquet")
-
-
-def make(folder):
-    folder.mkdir()
-    events, table = simulate_events(200), simulate_circles(300).round(2)
-    events[events["subject"].isin(events["subject"].unique()[:5])].to_parquet(folder / "simulated_events.parquet")
-    table["day"] = pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta((50 * table["x"]).round(), "D")
-    table["count"] = (3 * table["y"]).round().astype("Int64").mask(table["circle"] == "A")
-    table["y"] = table["y"].mask(table["colour"] == "B1")
-    for preset in ("default", "paper"):
-        encoder = CycleEncoder(preset, dim=8, max_steps=20, settings=SMALL).fit(events)
-        codi = CoDi(preset, max_steps=20, settings={"width": 8, "diffusion_steps": 8}).fit(table)
-        keep(encoder, folder / f"CycleEncoder-{preset}")
-        keep(codi, folder / f"CoDi-{preset}")
-    make_labelled(folder)
-    make_with_covariates(folder)
-
-
-def make_labelled(folder):
-    """An encoder with a class head, saved with its subjects."""
-    events = simulate_events(200)
-    encoder = CycleEncoder(dim=8, max_steps=20, settings=SMALL).fit(events, labels=build_cohort(events, "I10"))
-    keep(encoder, folder / "CycleEncoder-labels", include_subjects=True)
-
-
-def make_with_covariates(folder):
-    """A risk model and a history generator."""
-    events, rows = simulate_events(200), pd.RangeIndex(200)
-    people = pd.DataFrame({"subject": rows, "age": 30.0 + rows % 50, "sex": ["F", "M"] * 100})
-    risk = RiskModel(
-        CycleEncoder(dim=8, max_steps=20, settings=SMALL), max_steps=20, settings={"members": 2, "hidden": 8}
-    )
-    keep(risk.fit(events, build_cohort(events, "I10"), covariates=people), folder / "RiskModel-default")
-    generator = HistoryGenerator(min_count=1, max_steps=20, settings={"width": 8}).fit(events, covariates=people)
-    keep(generator, folder / "HistoryGenerator-default")
-
-
-if __name__ == "__main__":
-    make(HERE / f"format{FORMAT_VERSION}")

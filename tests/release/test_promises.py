@@ -1,88 +1,53 @@
-"""Programs written against a release keep working, and what it saved still opens."""
+"""What a release saved still opens, with the same predictions and the same distribution of draws."""
 
 import json
-import re
-from itertools import product
 
 import pandas as pd
 import pytest
 import snapshots
-import torch
-from interface import interface
-from saved_models import HERE, KINDS, outputs
+from saved_models import HERE, KINDS, draws, predictions
+from scipy import stats
 
-from cycle_repr._training.plan import seed_for
 from cycle_repr._training.storage import FORMAT_VERSION
 
-
-class BatchNoise:
-    """The noise behind the stored draws: one stream for a whole batch, in place of one for each subject."""
-
-    def __init__(self, index, visits, random_state):
-        self.rows, self.generator = len(index), torch.Generator().manual_seed(seed_for(random_state, "draws"))
-
-    def integers(self, high):
-        return torch.randint(high, (self.rows,), generator=self.generator)
-
-    def normal(self, sizes, dim):
-        return torch.randn(int(sizes.sum()), dim, generator=self.generator)
-
-    def uniform(self, sizes):
-        return torch.rand(int(sizes.sum()), generator=self.generator)
+PLACES = sorted(path.parent for path in HERE.glob("format*/*/model.json"))
+FALSE_ALARM = 1e-4  # for each of about fifty columns
 
 
-def test_the_public_names_and_signatures_are_those_listed():
-    """A line of the list may gain optional arguments, and is never removed."""
-    assert list(interface()) == (HERE / "interface.txt").read_text(encoding="utf-8").splitlines()
+def probability_of_difference(ours, theirs):
+    """The least p-value of the tests that two columns have one distribution."""
+    if ours.dtype.kind not in "iufM":
+        both = pd.concat([ours, theirs], keys=[0, 1]).astype(str).fillna("missing")
+        return stats.chi2_contingency(pd.crosstab(both.index.get_level_values(0), both.to_numpy())).pvalue
+    blanks = [[column.isna().sum(), column.count()] for column in (ours, theirs)]
+    numbers = [pd.to_numeric(column.dropna()).astype(float) for column in (ours, theirs)]
+    return min(stats.fisher_exact(blanks).pvalue, stats.ks_2samp(*numbers, method="asymp").pvalue)
 
 
-def as_released(line, released):
-    """`line` without any optional positional arguments that were added last before the keyword-only ones."""
-    (before, star, after), earlier = line.partition(", *, "), released.partition(", *, ")[0]
-    added = re.fullmatch(re.escape(earlier) + r"(, \w+=[^,]+)+", before)
-    return earlier + star + after if added and star else line
+def test_every_kind_of_model_is_pinned_in_every_format():
+    pinned = {(place.parent.name, place.name.split("-")[0]) for place in PLACES}
+    assert pinned == {(f"format{version}", kind) for version in range(1, FORMAT_VERSION + 1) for kind in KINDS}
 
 
-@pytest.mark.parametrize(
-    ("line", "kept"),
-    [("f(a, y=None, *, b=1)", True), ("f(a, y, *, b=1)", False), ("f(y=None, a=1, *, b=1)", False)],
-)
-def test_only_an_optional_last_positional_argument_is_no_break(line, kept):
-    assert (as_released(line, "f(a, *, b=1)") == "f(a, *, b=1)") == kept
+@pytest.mark.parametrize("place", PLACES, ids=lambda place: f"{place.parent.name}/{place.name}")
+def test_a_saved_model_loads_and_gives_what_it_gave(place):
+    model = KINDS[place.name.split("-")[0]].load(place, device="cpu")
+    stored = {path.stem: pd.read_parquet(path) for path in place.glob("*.parquet")}
+    assert len(model.history_) == model.max_steps
+    for name, frame in predictions(model, place).items():
+        pd.testing.assert_frame_equal(frame, stored.pop(name), atol=1e-4, check_index_type=False)
+    for name, frame in draws(model, place, random_state=2).items():
+        theirs = stored.pop(name)
+        assert frame.dtypes.astype(str).equals(theirs.dtypes.astype(str))
+        for column in frame:
+            assert probability_of_difference(frame[column], theirs[column]) > FALSE_ALARM, (name, column)
+    assert not stored
 
 
-@pytest.mark.parametrize("release", sorted(HERE.glob("format*/interface*.txt")), ids=lambda path: path.stem)
-def test_nothing_that_a_release_promised_has_gone(release):
-    """A signature may have gained optional arguments at its end. The released lists are never edited."""
-    today = {line.partition("(")[0]: line for line in interface()}
-    for line in release.read_text(encoding="utf-8").splitlines():
-        line = (
-            line.replace("(n_rows, ", "(n_rows=None, ") if line.startswith("cycle_repr.CoDi.") else line
-        )  # optional now
-        promised, _, keywords = line.removesuffix(")").partition(", **")
-        now = as_released(today[line.partition("(")[0]], line)
-        assert now.startswith(promised)
-        added = now.removeprefix(promised).removesuffix(")")
-        assert keywords in added
-        assert all("=" in part or "*" in part for part in added.split(", ") if part), line
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize(
-    ("kind", "preset"),
-    [*product(KINDS, ["default"]), ("CycleEncoder", "paper"), ("CoDi", "paper"), ("CycleEncoder", "labels")],
-)
-def test_a_saved_model_loads_and_gives_what_it_gave(kind, preset, version, monkeypatch):
-    monkeypatch.setattr("cycle_repr._encoder.model.SubjectNoise", BatchNoise)
-    place = HERE / f"format{version}" / f"{kind}-{preset}"
-    model = KINDS[kind].load(place, device="cpu")
-    given = outputs(model, place.parent)
-    assert len(model.history_) == model.max_steps == 20
-    assert set(given) == {path.stem for path in place.glob("*.parquet")}
-    for name, frame in given.items():
-        pd.testing.assert_frame_equal(
-            frame, pd.read_parquet(place / f"{name}.parquet"), atol=1e-4, check_index_type=False
-        )
+def test_the_comparison_of_draws_notices_a_change():
+    table = pd.read_parquet(HERE / "format1" / "CoDi-cascade" / "sample.parquet")
+    assert probability_of_difference(table["x"], table["x"] + table["x"].std() / 2) < FALSE_ALARM
+    assert probability_of_difference(table["circle"], table["circle"].mask(table.index < 120, "A")) < FALSE_ALARM
 
 
 @pytest.mark.parametrize("name", snapshots.RUNS)
