@@ -39,6 +39,7 @@ from cycle_repr._synthesizer.settings import (
 )
 from .values import from_json, to_json
 from .._tables.kinds import Names, check_table, column_kinds, named_columns
+from .._tables.people import find_people
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
 from .._training.plan import seed_for
@@ -126,11 +127,13 @@ class CoDi(Estimator):
         rules: str | Sequence[str] | None = None,  # formulas that are true of every row, such as "shipped >= ordered"
         derived: Mapping[Any, str] | None = None,  # columns and their formulas, such as {"total": "quantity * price"}
         ids: Names = None,  # columns that aren't learned, and get fresh, unique values
+        subject: Names = None,  # the column that says whose row it is, or False if each row is another person's
         min_count: int = 1,  # a category with fewer rows than this becomes "(other)"
     ) -> None:
         self.preset, self.categorical, self.numeric, self.max_steps = preset, categorical, numeric, max_steps
         self.settings, self.device, self.random_state = settings, device, random_state
         self.rules, self.derived, self.ids, self.min_count = rules, derived, ids, min_count
+        self.subject = subject
 
     def fit(
         self,
@@ -206,6 +209,7 @@ class CoDi(Estimator):
     def _modelled(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[Hashable], list[Hashable]]:
         """A checked table without its ids and with rare categories pooled, and its categorical and numeric columns."""
         ids, categorical, numeric = (named_columns(getattr(self, k), table, k) for k in ("ids", *_KINDS))
+        ids += find_people(table, self.subject, ids, min_count=1).columns
         if both := [name for name in ids if name in categorical or name in numeric]:
             raise InputError(f"Column {both[0]!r} is named as ids, and also as categorical or numeric. Choose one.")
         if len(set(ids)) == table.shape[1]:
