@@ -1091,8 +1091,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                          'cycle_repr/_evaluation/prediction/protocol.py'),
                                                             'cycle_repr._evaluation.prediction.protocol._model_record': ( 'library/evaluation/prediction/protocol.html#_model_record',
                                                                                                                           'cycle_repr/_evaluation/prediction/protocol.py'),
-                                                            'cycle_repr._evaluation.prediction.protocol._optional_files': ( 'library/evaluation/prediction/protocol.html#_optional_files',
-                                                                                                                            'cycle_repr/_evaluation/prediction/protocol.py'),
                                                             'cycle_repr._evaluation.prediction.protocol._report': ( 'library/evaluation/prediction/protocol.html#_report',
                                                                                                                     'cycle_repr/_evaluation/prediction/protocol.py'),
                                                             'cycle_repr._evaluation.prediction.protocol._scored': ( 'library/evaluation/prediction/protocol.html#_scored',

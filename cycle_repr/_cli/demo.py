@@ -42,7 +42,6 @@ def demo(
     """Train and evaluate a risk model on simulated patients, and explain one risk. Needs no data and no network."""
     from cycle_repr._datasets.patients import simulate_events
     from cycle_repr._evaluation.prediction.protocol import evaluate
-    from cycle_repr._evaluation.reports import OPTIONAL_FILES, check_report_folder
     from cycle_repr._events.cohorts import build_cohort
     from cycle_repr._risk.estimator import RiskModel
 
@@ -50,8 +49,7 @@ def demo(
         out / f"simulated_{name}" for name in ("events.csv", "embeddings.parquet", "report.png", "explanation.png")
     ]
     models = model_files(out / "model", "CycleEncoder") + model_files(out / "risk_model", "RiskModel")
-    check_report_folder(out, OPTIONAL_FILES)
-    check_outputs({"--out": list({*files, *report_files(out), *models, *(out / name for name in OPTIONAL_FILES)})})
+    check_outputs({"--out": [*files, *report_files(out), *models]})
     encoder = Training(max_steps=max_steps, seed=seed, device=device).encoder()
     model = RiskModel(encoder, max_steps=max_steps, device=device, random_state=seed)
     events = simulate_events(subjects, random_state=seed)

@@ -142,15 +142,11 @@ class _FineTuning:
         return RiskModel(encoder, max_steps=self.risk_steps, settings=settings, device=device, random_state=seed)
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #bac546d1
-def _outputs(out: Path, checkpoint: Path | None, kind: str | None, optional: bool) -> dict[str, list[Path]]:
-    """What each option writes, if a model of this `kind` is trained, and if the report may have `optional` files."""
-    from cycle_repr._evaluation.reports import OPTIONAL_FILES, check_report_folder
-
-    check_report_folder(out, OPTIONAL_FILES * optional)
-    report = list(dict.fromkeys(report_files(out) + [out / name for name in OPTIONAL_FILES * optional]))
+def _outputs(out: Path, checkpoint: Path | None, kind: str | None) -> dict[str, list[Path]]:
+    """What each option writes, if a model of this `kind` is trained."""
     stages = ("pretraining", "fine-tuning") if kind == "RiskModel" else ("",)
     states = [file for stage in stages for file in model_files(checkpoint and checkpoint / stage, "checkpoint")]
-    return {"--out": report + (model_files(out / "model", kind) if kind else []), "--checkpoint": states}
+    return {"--out": report_files(out) + (model_files(out / "model", kind) if kind else []), "--checkpoint": states}
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #5f2c3189
 def evaluate(
@@ -179,8 +175,7 @@ def evaluate(
         tested = tuning.around(start, training, include_subjects)
         if main:
             kind, split = type(tested).__name__, options["split"] if isinstance(options["split"], Path) else None
-            asked = kind == "RiskModel" or covariates != CovariateOptions() or groups != _Subgroups()
-            outputs = _outputs(out, checkpoint, kind if trains else None, asked or scoring.alert_rate is not None)
+            outputs = _outputs(out, checkpoint, kind if trains else None)
             check_outputs(outputs, inputs=[*events, task.cohort, split, covariates.covariates, groups.subgroups_from])
         sources = covariates.open(reading, task.cohort, start.model_.coding if model else None)
         grouping, table = groups.open(covariates, reading, task.cohort), read_events(events, **reading.arguments())

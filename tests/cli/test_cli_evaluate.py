@@ -77,7 +77,7 @@ def test_a_risk_model_is_trained_saved_and_scored_again_with_covariates_and_subg
     assert "Leave out --risk" in refused(f"{given} --model report/model --risk --out other")
     run(f"{given} --model report/model --out report")
     pd.testing.assert_frame_equal(pd.read_csv("report/risk_scores.csv"), first)
-    assert not Path("report/subgroups.parquet").exists()
+    assert pd.read_parquet("report/subgroups.parquet").empty
 
 
 def test_numbered_visits_take_a_horizon_in_visits(run, simulated):

@@ -121,7 +121,7 @@ def test_labels_that_the_encoder_cannot_use_are_not_dropped_in_silence(report, e
     of_test_subjects = cohort[~cohort["subject"].isin(report.encoder.seen_)]
     with pytest.raises(InputError, match="name no training subject"):
         quickly(events, cohort, Unfittable(), fit_params={"labels": of_test_subjects})
-    with pytest.warns(UserWarning, match="already fitted, so the labels"):
+    with pytest.raises(InputError, match="already fitted, so it can't learn from labels"):
         quickly(events, cohort, report.encoder, fit_params={"labels": cohort})
 
 
@@ -250,9 +250,9 @@ def test_the_label_curve_stops_at_the_labels_there_are(report):
     assert few.groupby("features")["auroc"].mean().idxmax() == "embedding"
 
 
-def test_plot_has_four_axes_and_leaves_pyplot_alone(report):
+def test_plot_has_six_axes_and_leaves_pyplot_alone(report):
     before = plt.get_fignums()
-    assert [axes.has_data() for axes in report.plot().axes] == [True] * 4
+    assert [axes.has_data() for axes in report.plot().axes] == [True] * 6
     assert plt.get_fignums() == before
 
 

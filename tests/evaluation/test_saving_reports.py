@@ -74,16 +74,6 @@ def test_another_kind_of_report_removes_the_old_ones_files_and_no_others(tmp_pat
     assert set(contents(tmp_path)) == {"notes.txt", "scores.csv", "record.json", "report.html"}
 
 
-def test_an_optional_file_goes_with_its_report_and_one_of_the_users_own_stays(tmp_path):
-    save_report(tmp_path, as_record({"sides": 1, "optional_files": ["calibration.csv"]}), {"calibration.csv": ""}, "")
-    save(tmp_path, "NEW")
-    assert "calibration.csv" not in contents(tmp_path)
-
-    (tmp_path / "calibration.csv").write_text("mine")
-    with pytest.raises(InputError, match=r"Won't overwrite .*calibration\.csv"):
-        save(tmp_path, "NEW", ["calibration.csv"])
-
-
 @pytest.mark.parametrize("name", [*PREDICTION_FILES, "report.html", "record.json"])
 @pytest.mark.parametrize("text", ["mine", '{"versions": {"my_tool": "1.0"}, "sides": 2}', "[1]"])
 def test_a_file_that_belongs_to_no_report_is_never_overwritten(tmp_path, name, text):

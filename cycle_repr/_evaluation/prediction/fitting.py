@@ -64,8 +64,8 @@ def checked_fit_params(
     if isinstance(model, RiskModel) and params.keys() & {"labels", "cohort"}:
         raise InputError("A RiskModel learns from the cohort's training rows. Leave the labels out of fit_params.")
     if params.get("labels") is not None and is_fitted(model):
-        warnings.warn("The encoder is already fitted, so the labels in fit_params are not used.", stacklevel=3)
-    elif params.get("labels") is not None:
+        raise InputError("The encoder is already fitted, so it can't learn from labels. Pass an unfitted one, or none.")
+    if params.get("labels") is not None:
         params["labels"] = _training_labels(params["labels"], events, data)
     return {} if is_fitted(model) else params
 

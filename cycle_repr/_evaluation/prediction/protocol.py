@@ -49,7 +49,7 @@ from cycle_repr._evaluation.prediction.verdicts import (
     paired_differences,
     tidy_scores,
 )
-from ..reports import OPTIONAL_FILES, as_record
+from ..reports import as_record
 from ..._events.cohorts import check_cohort
 from ..._events.covariates import Covariates, check_covariates, covariates_at
 from ..._events.events import check_events
@@ -144,8 +144,7 @@ def _report(
         test.assign(features=kind, classifier=name, score=one.score, flagged=one.flagged, risk=one.risk)
         for (kind, name), (one, _) in predicted.items()
     ]
-    left_out = ["number"] if record["optional_files"] else ["number", "risk"]
-    tables["predictions"] = pd.concat(rows, ignore_index=True).drop(columns=left_out)
+    tables["predictions"] = pd.concat(rows, ignore_index=True).drop(columns="number")
     tables["curve"] = _label_curve(features, tables["scores"], options)
     alerted = alerts(rows[0]["score"].to_numpy(), test["weight"].to_numpy(), options.alert_rate) > 0
     record = record | {
@@ -153,12 +152,6 @@ def _report(
         "alerts": {"rate": options.alert_rate, "least_risk": float(rows[0]["risk"][alerted].min())},
     }
     return Report(**tables, map=_embedding_map(features, options.random_state), record=record, **fitted)
-
-# %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #0f38bb3c
-def _optional_files(model: Any, covariates: Any, groups: dict[str, pd.Series], alert_rate: float | None) -> list[str]:
-    asked = isinstance(model, RiskModel) or covariates is not None or bool(groups) or alert_rate is not None
-    wanted = {"history_gain.csv": covariates is not None, "subgroups.parquet": bool(groups)}
-    return [name for name in OPTIONAL_FILES if wanted.get(name, asked)]
 
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9d9613f9
 def evaluate(
@@ -216,7 +209,6 @@ def evaluate(
     settings["split"] = split if isinstance(split, float | None) else "given"
     settings |= {} if params.get("labels") is None else {"encoder_labels": len(params["labels"])}
     facts = {"settings": settings, "simulated": bool(given.attrs.get("simulated")), **data.record}
-    facts["optional_files"] = _optional_files(model, table, groups, alert_rate)
     record = as_record(_data_record(events, cohort, known) | _model_record(encoder, model, known) | facts)
     for caution in cautions(record):
         warnings.warn(caution, stacklevel=2)

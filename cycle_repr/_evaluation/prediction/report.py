@@ -39,9 +39,6 @@ def _answers(report: "Report") -> dict[str, Answer]:
     return answers
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #60bc5df0
-_BASIC = ("roc", "precision_recall", "labels", "map")
-
-
 def _panels(report: "Report") -> dict[str, Callable[[Axes], None]]:
     panels: dict[str, Callable[[Axes], None]] = {
         "roc": partial(plots.plot_roc, report.predictions),
@@ -60,9 +57,9 @@ def _panels(report: "Report") -> dict[str, Callable[[Axes], None]]:
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #c9e0228e
 def _chosen_panels(report: "Report", panels: str | Sequence[str] | None) -> dict[str, Callable[[Axes], None]]:
     every = _panels(report)
-    if panels is None:
-        panels = "all" if report.record["optional_files"] else _BASIC
-    names = list(every) if panels == "all" else [panels] if isinstance(panels, str) else list(panels)
+    if panels is None or panels == "all":
+        return every
+    names = [panels] if isinstance(panels, str) else list(panels)
     if not names:
         raise InputError(f"panels is empty. Give 'all', or some of {list(every)}.")
     return {name: every[one_of("Each of panels", name, every)] for name in names}
@@ -138,9 +135,7 @@ class Report:
     scores: pd.DataFrame  # by model and metric: features, classifier, metric, value, low, high, cases, prevalence
     difference: pd.DataFrame  # from the best baseline: features, classifier, metric, baseline, value, low, high
     curve: pd.DataFrame  # the label curve, a row per draw of labels: features, classifier, cases, all_labels, auroc
-    predictions: (
-        pd.DataFrame
-    )  # subject, prediction_time, label, weight, features, classifier, score, flagged; perhaps risk
+    predictions: pd.DataFrame  # subject, prediction_time, label, weight, features, classifier, score, flagged, risk
     map: pd.DataFrame  # some test embeddings on two principal components: x, y, label
     record: dict[str, Any]  # versions, seeds, settings and counts
     encoder: Any  # the fitted encoder that was scored; for a risk model, its encoder as pretrained
@@ -178,7 +173,7 @@ class Report:
         self,
         figure: Figure | None = None,  # what to draw on, such as `plt.figure()` for a window; by default a new figure
         *,
-        panels: str | Sequence[str] | None = None,  # "all", or some of the names below
+        panels: str | Sequence[str] | None = None,  # some of the names below; by default "all"
     ) -> Figure:
         """Draw roc, precision_recall, calibration, alerts, labels, map, subgroups, subgroup_risks."""
         return _draw(self, figure, _chosen_panels(self, panels))
@@ -191,11 +186,10 @@ class Report:
         predictions = self.predictions
         if predictions["subject"].dtype == object:  # may mix numbers and text, which parquet can't
             predictions = predictions.assign(subject=subject_keys(predictions["subject"]))
-        tables = {f"{name}.csv": getattr(self, name).to_csv(index=False) for name in ("scores", "difference", "curve")}
+        names = ("scores", "difference", "curve", "risk_scores", "calibration", "history_gain")
+        tables = {f"{name}.csv": getattr(self, name).to_csv(index=False) for name in names}
         tables["predictions.parquet"] = predictions.to_parquet(index=False)
-        for file in self.record["optional_files"]:
-            table = getattr(self, Path(file).stem)
-            tables[file] = table.to_csv(index=False) if file.endswith(".csv") else table.to_parquet(index=False)
+        tables["subgroups.parquet"] = self.subgroups.to_parquet(index=False)
         return save_report(Path(folder), self.record, tables, _html(self, standalone=True))
 
     def __repr__(self) -> str:

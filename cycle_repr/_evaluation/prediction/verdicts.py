@@ -93,7 +93,7 @@ def cautions(record: Mapping[str, Any]) -> list[str]:
     """Reasons to distrust the scores."""
     cases, overlap = record["sides"]["test"]["subjects_with_cases"], record["overlap"]
     seen, left_out = overlap["test_subjects_seen"], overlap["subjects_left_out"]
-    risk_model, covariates = record.get("risk_model") or {}, record.get("covariates") or {}
+    risk_model, covariates = record["risk_model"] or {}, record["covariates"] or {}
     model, unused = "risk model" if risk_model else "encoder", risk_model.get("covariates_unused")
     applies = {
         f"The test cases come from only {cases} subjects, fewer than 50: the scores are rough.": cases < 50,
