@@ -9,15 +9,20 @@ __all__ = ['with_types', 'read_table']
 import logging
 import os
 import re
-import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from .._io.files import TableReader, naming, open_table
 from .._io.times import EARLIEST_COMPACT_DATE, MONTH, ZONED, parse_times
 from cycle_repr._io.values import (
     MISSING_WORDS,
+    SPREADSHEET_ERROR,
     as_numbers,
     as_text,
     decimal_marks,
@@ -26,6 +31,7 @@ from cycle_repr._io.values import (
     is_number,
     spread,
     with_signs,
+    without_bounds,
 )
 from .kinds import ID_NAME, Names, named_columns
 from ..errors import InputError
@@ -49,95 +55,179 @@ def _typed(name: str, text: pd.Series, mark: str | None, date_format: str | None
     if date_format and pd.to_datetime(text, format=date_format, errors="coerce", utc=True).isna().any():
         date_format = None  # it is for other columns
     if mark and not date_format:
-        numbers = as_numbers(text, mark)
-        if (merged := numbers.duplicated() & ~text.duplicated()).any():
-            advice = "If such spellings are different labels, name the column in text=."
-            message = f"In column {name!r}, {first_of(text[merged])} equals an earlier number. {advice}"
-            warnings.warn(message, stacklevel=5)
-        return numbers
+        return as_numbers(text, mark)
     if not date_format and not text.str.lower().str.match(_DATE).all():
         return None
     dates = _as_dates(name, text, date_format)
     return dates.dt.tz_localize("UTC") if text.str.contains(ZONED).all() else dates
 
+# %% ../../nbs/library/tables/02_reading.ipynb #64562be9
+def _with_compact_dates(name: str, column: pd.Series) -> pd.Series:
+    if column.dtype.kind not in "iuf" or ID_NAME.search(name):
+        return column
+    numbers = column.to_numpy("float64", na_value=np.nan)
+    if not ((numbers >= EARLIEST_COMPACT_DATE) & (numbers <= 1e14)).any() or np.isinf(numbers).any():
+        return column
+    times = _as_dates(name, column, None)
+    return times if times.dtype.kind == "M" else column
+
 # %% ../../nbs/library/tables/02_reading.ipynb #ba8a02f5
-def _without_strays(name: str, text: pd.Series, counts: pd.Series) -> pd.Series:
-    """A column's distinct values, less any strays. `counts` tells how many rows have each."""
+_FEW_VALUES = 10
+_COMMON_WORDS = 5  # cells, and a tenth of the column
+
+
+def _refuse_strays(name: str, text: pd.Series, counts: pd.Series) -> None:
+    """Raise `InputError` if a column's distinct values, each in `counts` rows, have a word among numbers or dates."""
     fits = [("numbers", is_number(text, mark)) for mark in ".,"] + [("dates", text.str.lower().str.match(_DATE))]
     what, fit = max(fits, key=lambda pair: counts[pair[1]].sum())
-    strays, share = text[~fit], counts[~fit].sum() / counts.sum()
-    if share >= (0.1 if counts[~fit].sum() > 1 else 0.3) or strays.str.fullmatch("0[0-9]+").all():
-        return text
-    blank = share <= 0.02 and len(strays) <= 5 and not strays.str.fullmatch(r"[0A-Z]\d[\d.]*|\d+[A-Z+]").any()
-    outcome = "which is read as missing. To keep it, name the column in text=" if blank else "so it is read as text"
-    warnings.warn(f"Column {name!r} is mostly {what}, but has {first_of(strays)}, {outcome}.", stacklevel=5)
-    return text[fit] if blank else text
+    words = counts[~fit].sum()
+    if not words or text.str.fullmatch(r"0[0-9]+").any():
+        return
+    if len(text) <= _FEW_VALUES:
+        stray = 2 * words < counts.sum() and words < max(_COMMON_WORDS, counts.sum() / 10)
+    else:
+        stray = 2 * words < counts.sum() or fit.mean() > 0.5
+    if stray:
+        raise InputError(
+            f"Column {name!r} is mostly {what}, but has {first_of(text[~fit])}. Mend or blank it, or delete a row of "
+            "units. If that row is the header, pass skip_rows=. To keep the column as it is spelled, name it in text=."
+        )
 
 # %% ../../nbs/library/tables/02_reading.ipynb #79bab7b4
-def _from_cells(
-    cells: pd.DataFrame, delimiter: str, keep: list[str], decimal: str | None, date_format: str | None
-) -> pd.DataFrame:
-    found = {name: distinct(column) for name, column in cells.items() if column.dtype.kind in "OT" or name in keep}
-    spelled, known = {name: as_text(values) for name, (_, values) in found.items()}, {}
-    for name, text in spelled.items():
-        if name not in keep and (given := ~text.str.upper().isin(MISSING_WORDS)).any():
-            counts = pd.Series(np.bincount(found[name][0]), text.index)
-            if not delimiter:  # a workbook's number 1.234 is spelled 1.2340, which can't be taken for 1234
-                exact = text.str.replace(r"(\.\d{3})$", r"\g<1>0", regex=True).str.replace(".", decimal or ".")
-                text = text.mask(found[name][1].map(pd.api.types.is_float).astype(bool), exact)
-            known[name] = _without_strays(name, with_signs(text[given]), counts[given])
-    marks = decimal_marks(known, decimal, delimiter, "; or, if these are labels, name the column in text=")
-    columns = dict(cells.items())
-    for name, column in cells.select_dtypes("floating").items():  # a workbook's integers with missing values
-        if column.notna().any() and ((column.dropna() % 1 == 0) & (column.dropna().abs() < 2**53)).all():
-            columns[name] = column.astype("Int64" if column.hasnans else "int64")
-    for name, text in spelled.items():
-        typed = _typed(name, known[name], marks.get(name), date_format) if name in known else None
-        values = text.mask(text == "") if typed is None else typed
-        if len(values) < len(text):
-            values = (values.astype("Int64") if values.dtype == "int64" else values).reindex(text.index)
-            if words := sorted(set(text[values.isna()]) - {""}):
-                logging.getLogger(__name__).info("In column %r, %s is read as missing.", name, " or ".join(words))
-        columns[name] = spread(values, found[name][0], cells.index)
-    return pd.DataFrame(columns)
+_NUMBER_OR_DATE = f"(?i)^[^a-z]*[0-9\uff10-\uff19]|{MONTH}[^a-z]*[0-9]"  # a column without such a cell is plain text
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """A column's distinct values, indexed by their first rows."""
+
+    positions: NDArray[np.intp]  # of each row's value
+    text: pd.Series
+    given: pd.Series  # those that aren't missing, respelled as plain numbers where they are such
+
+
+def _distinct(name: str, column: pd.Series, decimal: str | None, keep: bool) -> _Distinct:
+    positions, values = distinct(column)
+    text = as_text(values)
+    text = text.mask(text.str.fullmatch(SPREADSHEET_ERROR), "")
+    if keep or not text.str.contains(_NUMBER_OR_DATE).any():
+        return _Distinct(positions, text, text[:0])
+    given = text[~text.str.upper().isin(MISSING_WORDS)]
+    if values.dtype == object:  # a workbook's number 1.234 is spelled 1.2340, which can't be taken for 1234
+        exact = given.str.replace(r"(\.\d{3})$", r"\g<1>0", regex=True).str.replace(".", decimal or ".")
+        given = given.mask(values[given.index].map(pd.api.types.is_float).astype(bool), exact)
+    given = with_signs(given)
+    if (is_number(given, ".") | is_number(given, ",")).any():
+        given = without_bounds(given)
+    _refuse_strays(name, given, pd.Series(np.bincount(positions), text.index)[given.index])
+    return _Distinct(positions, text, given)
+
+# %% ../../nbs/library/tables/02_reading.ipynb #7face546
+def _values(name: str, column: _Distinct, mark: str | None, date_format: str | None) -> pd.Series:
+    """What each distinct value stands for. Integers with missing values stay integers."""
+    typed = _typed(name, column.given, mark, date_format) if len(column.given) else None
+    if typed is None:
+        return column.text.mask(column.text == "")
+    log = logging.getLogger(__name__)
+    if len(bounds := column.text[column.text != without_bounds(column.text)]):
+        log.info("In column %r, %s is read as its bound.", name, first_of(bounds))
+    if words := sorted(set(column.text.drop(typed.index)) - {""}):
+        log.info("In column %r, %s is read as missing.", name, " or ".join(words))
+    if len(typed) < len(column.text) and typed.dtype == "int64":
+        typed = typed.astype("Int64")
+    return typed.reindex(column.text.index)
 
 # %% ../../nbs/library/tables/02_reading.ipynb #6eb5f2d9
-def _check_ends(table: pd.DataFrame, cells: pd.DataFrame) -> None:
-    lacks, advice = (cells.iloc[-1].isna() & cells[:-1].notna().all()).any(), "Delete it; or if it is data, move it up."
-    for name, column in table.items() if len(table) > 2 else ():
-        last, above, label = column.iloc[-1], column.iloc[:-1].dropna(), cells[name].iloc[-1]
-        unlike = name == cells.columns[0] and (pd.isna(last) or len(above) > 5 * above.nunique())
-        summary = r"(grand )?(total|sum)s?:?$" + r"|(totals?|all|overall|count|avg|min|max|sd|std)\b" * bool(unlike)
-        odd = isinstance(label, str) and ((unlike and lacks) or re.match(summary, label.lower()))
-        if odd and label.upper() not in MISSING_WORDS and (cells[name] == label).sum() == 1:
-            raise InputError(f"The last row says {label[:40]!r}, and would be learned like any other. {advice}")
-        amounts = column.dtype.kind in "iuf" and pd.notna(last) and (above > 0).sum() >= 5 and last > above.max()
-        if amounts and np.isclose(last, above.sum(), rtol=1e-9):
-            raise InputError(f"The last row holds the total of column {name!r}. {advice}")
-    numbers = pd.to_numeric(table.columns.to_series(), errors="coerce").dropna()
-    if len(numbers) == 1 or not numbers.is_monotonic_increasing:
-        warnings.warn("The header has numbers in it. If the file starts with data, add a header.", stacklevel=4)
+def _plain_numbers(column: pd.Series) -> pd.Series | None:
+    """A text column as numbers, or None unless every cell is blank or plainly a number."""
+    cells = pa.array(column)
+    plain = r"^(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?)?$"
+    for part in (cells[:100], cells):  # most other columns fail early
+        if not pc.all(pc.match_substring_regex(part, plain)).as_py():
+            return None
+    given = pc.if_else(pc.equal(cells, ""), None, cells)
+    if given.null_count == len(given):
+        return None
+    if not pc.any(pc.match_substring(cells, ".")).as_py():
+        numbers = given.cast(pa.int64()).to_pandas(
+            types_mapper=(lambda _: pd.Int64Dtype()) if given.null_count else None
+        )
+    elif pc.any(pc.match_substring_regex(cells[:1000], r"^-?0\.|[0-9]{4}\.|\.(?:[0-9]{1,2}|[0-9]{4,})$")).as_py():
+        numbers = given.cast(pa.float64()).to_pandas()
+    else:
+        return None
+    return pd.Series(numbers.array, column.index, copy=False)
+
+# %% ../../nbs/library/tables/02_reading.ipynb #3bcd2cac
+def _workbook_column(column: pd.Series) -> pd.Series | None:
+    """A workbook's column in its own type, or None if it has text."""
+    column = column.mask(column == "").infer_objects()
+    known = column.dropna()
+    if column.dtype.kind == "f" and len(known) and ((known % 1 == 0) & (known.abs() < 2**53)).all():
+        return column.astype("Int64" if column.hasnans else "int64")
+    return None if column.dtype.kind in "OT" else column
+
+# %% ../../nbs/library/tables/02_reading.ipynb #a48ba6bd
+def _from_cells(
+    cells: pd.DataFrame, table: TableReader, keep: Collection[str], decimal: str | None, date_format: str | None
+) -> dict[str, pd.Series]:
+    columns = {}
+    rest = {}
+    digits_are_dates = date_format is not None and re.fullmatch(r"(%.|\.)+", date_format)  # as with %y%m%d
+    for name, column in cells.items():
+        ready = None
+        if name not in keep and table.kind == "workbook":
+            ready = _workbook_column(column)
+        elif name not in keep and decimal != "," and not digits_are_dates:
+            ready = _plain_numbers(column)
+        if ready is None:
+            rest[name] = _distinct(name, column, decimal, name in keep)
+        else:
+            columns[name] = ready
+    has_points = table.kind == "text" and any(column.dtype.kind == "f" for column in columns.values())
+    given = {name: column.given for name, column in rest.items() if len(column.given)}
+    advice = "; or, if these are labels, name the column in text="
+    marks = decimal_marks(given, decimal, table.delimiter, advice, seen="." if has_points else "")
+    for name, column in rest.items():
+        columns[name] = spread(_values(name, column, marks.get(name), date_format), column.positions, cells.index)
+    return {name: columns[name] for name in cells}
+
+# %% ../../nbs/library/tables/02_reading.ipynb #37694ead
+def _refuse_data_as_header(table: pd.DataFrame) -> None:
+    numeric = pd.Series([name for name, kind in table.dtypes.items() if kind.kind in "iuf"], dtype=str)
+    names = pd.to_numeric(numeric.str.replace(",", "."), errors="coerce")
+    if names.empty or names.isna().any():
+        return
+    rising = (names.diff()[1:] > 0).all() if len(names) > 1 else names[0] == 0 or 1900 <= names[0] <= 2100
+    if not rising or any(table[name].isin([name]).any() for name in table.select_dtypes(str)):
+        raise InputError(
+            f"The header is like a row of data: it names a column of numbers {numeric[0]!r}. Add a header, or rename "
+            "that column."
+        )
 
 # %% ../../nbs/library/tables/02_reading.ipynb #793b6952
-def with_types(table: TableReader, text: Names, decimal: str | None, date_format: str | None) -> pd.DataFrame:
+def with_types(
+    table: TableReader,
+    text: Names,
+    decimal: str | None,
+    date_format: str | None,
+    cells: pd.DataFrame | None = None,  # by default `table.spelled()`
+) -> pd.DataFrame:
     """`read_table`, for a table that is open already."""
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if date_format is not None and not re.search("%[mbBj]", date_format):
         raise InputError(f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y'.")
-    cells = table.cells()
-    cells.index += 1
+    cells = table.spelled() if cells is None else cells
+    is_grid = table.kind in ("text", "workbook")
     with naming(table.name):
-        keep = [str(name) for name in named_columns(text, cells, "text")]
-        if table.kind in ("text", "workbook"):
-            cells, spelled = _from_cells(cells, table.delimiter, keep, decimal, date_format), cells
-            _check_ends(cells.drop(columns=keep), spelled)
-        for name, column in cells.drop(columns=keep).items():
-            large = column.dtype.kind in "iuf" and column.dropna().between(EARLIEST_COMPACT_DATE, 1e14).any()
-            if large and column.max() < np.inf and not ID_NAME.search(name):
-                times = _as_dates(name, column, None)
-                cells[name] = times if times.dtype.kind == "M" else column
-    return cells.reset_index(drop=True)
+        keep = {str(name) for name in named_columns(text, cells, "text")}
+        columns = _from_cells(cells, table, keep, decimal, date_format) if is_grid else dict(cells.items())
+        columns |= {name: _with_compact_dates(name, column) for name, column in columns.items() if name not in keep}
+        typed = pd.DataFrame(columns).reset_index(drop=True)
+        if is_grid:
+            _refuse_data_as_header(typed)
+    return typed
 
 # %% ../../nbs/library/tables/02_reading.ipynb #8a42d25c
 def read_table(
@@ -147,7 +237,10 @@ def read_table(
     decimal: str | None = None,  # "." or ",", if the file doesn't show which
     date_format: str | None = None,  # a strftime pattern, for the columns that fit it
     sheet: str | None = None,  # of a workbook that has several
-    encoding: str | None = None,  # of text that is not Unicode or Windows-1252
+    encoding: str | None = None,  # of text that is not UTF-8 and has no byte-order mark, such as "cp1252"
+    delimiter: str | None = None,  # of a text file, if its first rows don't show it
+    skip_rows: int = 0,  # lines of a text file, or rows of a sheet, to pass over before the header
 ) -> pd.DataFrame:
     """Read a table, with its numbers and dates as such."""
-    return with_types(open_table(path, sheet=sheet, encoding=encoding), text, decimal, date_format)
+    table = open_table(path, sheet=sheet, encoding=encoding, delimiter=delimiter, skip_rows=skip_rows, decimal=decimal)
+    return with_types(table, text, decimal, date_format)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
-from cycle_repr._io import pieces
+from cycle_repr._io import text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ALL = ["diagnoses", "procedures", "drugs", "measurements", "death"]
@@ -88,14 +88,14 @@ def test_cohorts_of_grouped_events(mimic):
 
 def test_pieces_and_streams_give_the_same(mimic, monkeypatch):
     folder, events = mimic
-    monkeypatch.setattr(pieces, "LARGE", 0)
+    monkeypatch.setattr(text, "BLOCK", 16)
     parts = list(stream_events(folder, include=",".join(ALL), batch_rows=2))
     assert len(parts) == 2
     pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True), events)
 
 
 def test_a_large_file_that_is_cut_short_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "LARGE", 0)
+    monkeypatch.setattr(text, "BLOCK", 16)
     path = write(tmp_path, MIMIC4) / "labevents.csv.gz"
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match=r"labevents.*damaged or cut short"):

@@ -114,6 +114,7 @@ def test_no_written_row_goes_uncounted(tmp_path):
         ]
         path.write_text("\n".join(lines), encoding="utf-8")
         with contextlib.suppress(InputError):
-            assert read_events(path).attrs["reading"]["rows_read"] + open_table(path).skipped == len(frame), seed
+            table = open_table(path)
+            assert len(table.cells()) + table.left_out.total() == len(frame), seed
             read += 1
     assert read > FILES / 8

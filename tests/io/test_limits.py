@@ -104,11 +104,13 @@ def test_small_files_that_unpack_huge(tmp_path):
     write_shared_strings(tmp_path / "shared.xlsx")
     write_stata(tmp_path / "long.dta")
     (tmp_path / "ragged.csv").write_text(",".join(f"c{at}" for at in range(10_000)) + "\n1,2" * 100_000)
-    (tmp_path / "zeros.csv.gz").write_bytes(gzip.compress(b"0" * 2**24) * 20)
+    (tmp_path / "zeros.csv.gz").write_bytes(gzip.compress((b"0" * 1023 + b"\n") * 2**14) * 20)
+    (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"0" * 2**24) * 20)
 
     expected = {"stray.xlsx": "GH1048576", "formatted.xlsx": "1 row", "zeros.csv.gz": "over 200 times its size"}
+    expected["line.csv.gz"] = "A line is over the limit"
     results = run(MEASURE, tmp_path)
-    assert len(results) == 12
+    assert len(results) == 13
     for name, messages in results.items():
         assert all(expected.get(name, "over 1,000 times the file's size") in message for message in messages), messages
 

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import warnings
 
 import openpyxl
 import pandas as pd
@@ -75,22 +74,17 @@ REFUSED = {
         with_notes("ok", "ok", '5"').replace(",B,", ',"B,'),
         "Line 2 has a quotation mark",
     ),
-    "a second header with other names": (HEADER + BODY * 2 + "id,day,dx,at,y,side,x\n" + BODY, "Row 18 has 'id'"),
-    "units that start with a digit": (HEADER + ",10^3 s,,,,,\n" + BODY, "Row 2 has '10.3 s'.*units"),
+    "a quote that is never closed": (with_notes("ok", '"two\nlines"', '"see', "ok"), "Line 5 has a quotation mark"),
+    "text after a closing quote": (with_notes("ok", '"Big" Joe'), "Line 3 has a quotation mark"),
+    "too many cells": (with_notes('"two\nlines"', "ok", "Lee, Ann"), "Line 5 has more cells"),
+    "too many cells, the last blank": (with_notes("ok", "ok", "Lee,"), "Line 4 has more cells"),
     "exports in two encodings": (
         with_notes("Zoë").encode() + "9,1,A,5,1,train,Hélène Müller\n".encode("cp1252"),
-        "UTF-8, but line 3",
+        "Line 3 isn't UTF-8",
     ),
-    "units": (HEADER + ",days,,days,,,\n" + BODY, "Row 2 has 'days'.*units"),
-    "units in every cell": (HEADER + "id,days,text,days,flag,text,text\n" + BODY, "Row 2 has 'id'.*units"),
-    "a second header in another order": (
-        HEADER + BODY + HEADER.replace("time,code", "code,time") + BODY,
-        "Row 10 is a second header",
-    ),
-    "a full row of totals": (HEADER + BODY + "Total,12,8,40,4,8,8\n", "last row says 'Total'"),
-    "a bad byte": (with_notes("Zoë", "Ren?").encode().replace(b"?", b"\xe9"), "UTF-8, but line 3"),
-    "a bad byte after a mark": (with_notes("a", "?").encode("utf-8-sig").replace(b"?", b"\xff"), "Line 3 .* utf-8"),
-    "cp1251": (with_notes("Омск", "Москва").encode("cp1251"), "Pass its encoding"),
+    "a bad byte": (with_notes("Zoë", "Ren?").encode().replace(b"?", b"\xe9"), "Line 3 isn't UTF-8"),
+    "a bad byte after a mark": (with_notes("a", "?").encode("utf-8-sig").replace(b"?", b"\xff"), "Line 3 isn't UTF-8"),
+    "cp1251": (with_notes("Омск", "Москва").encode("cp1251"), 'Line 2 isn.t UTF-8.*encoding="cp1252"'),
 }
 
 
@@ -101,149 +95,31 @@ def test_every_reader_refuses_with_the_cause(reader, save, fault):
         reader(save(content))
 
 
-def caught(read, path, **options):
-    with warnings.catch_warnings(record=True) as messages:
-        warnings.simplefilter("always")
-        return read(path, **options), " ".join(str(message.message) for message in messages)
-
-
-def test_every_reader_drops_and_reports_what_is_not_data(reader, save):
-    joined = HEADER + "".join(ROWS[:4]) + "(4 rows affected)\n\ufeff" + HEADER + "".join(ROWS[4:]) + "Total,12,,,4,,\n"
-    result, messages = caught(reader, save(joined))
+def test_every_reader_leaves_out_and_counts_what_is_not_data(reader, save):
+    joined = HEADER + "".join(ROWS[:4]) + "\n,,,\n\ufeff" + HEADER + "".join(ROWS[4:]) + "Total,12,,,4,,\n(8 rows)\n"
+    with pytest.warns(UserWarning, match="aren't data: 2 empty, 1 repeated header, 1 note, 1 total") as caught:
+        result = reader(save(joined))
+    assert len(caught) == 1
     assert result.equals(reader(save(HEADER + BODY)))
-    assert "row 6, 7, 12." in messages
 
 
-WARDS = "ward,kg,seen\nA,71,2019-04-25\nB,80,2019-04-26\nA,65,2019-04-27\n"
-
-
-@pytest.mark.parametrize("form", ["text", "workbook"])
+@pytest.mark.parametrize("read", [read_table, read_events])
 @pytest.mark.parametrize(
-    "footer",
+    ("content", "row"),
     [
-        "(3 rows)",
-        "\n3 rows selected.",
-        "(3 rows affected)\n\nCompletion time: 2024-01-01T10:00:00",
-        "(3 Zeilen betroffen)",
-        "Grand Total,216,",
-        "Average,72,",
-        ",Sum:,216",
-        "Source: ward register",
-        "Generated on Apr 3, 2019",
-        "* Figures are provisional",
-        "----,----,----",
-        "```",
-        "\nConfidential",
-        "Subtotal A,136,",
-        "WARD,KG,SEEN",
+        (HEADER + ",days,,days,,,\n" + BODY, "'days' in row 2"),
+        (HEADER + BODY * 2 + "id,day,dx,at,y,side,x\n" + BODY, "'(id|day)' in row 18"),
+        (HEADER + BODY + HEADER.replace("time,code", "code,time") + BODY, "'(subject|code)' in row 10"),
     ],
 )
-def test_footers(save, footer, form):
-    content = WARDS + footer
-    if form == "workbook":
-        content = workbook(line.split(",") for line in content.splitlines())
-    with pytest.warns(UserWarning, match="Dropped as"):
-        table = read_table(save(content))
-    pd.testing.assert_frame_equal(table, read_table(save(WARDS)))
+def test_units_and_second_headers_are_stray_words(save, read, content, row):
+    with pytest.raises(InputError, match=row):
+        read(save(content))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("ward,kg\n" + "a,1.5\nb,2\n" * 3 + "Итого,10.5\n", "total of column 'kg'"),
-        ("ward,kg\n" + "a,1\nb,2\n" * 3 + ",9\n", "total of column 'kg'"),
-        ("kg,ward\n1,a\n2,b\n3,Total\n", "last row says 'Total'"),
-        ("ward,weight\ntext,(kg)\na,71\nb,80\n", "row of units"),
-        ("ward,weight\ntext,kg\n" + "a,71\nb,80\n" * 15, "row of units"),
-        ("weight\nkg\n71\n80\n", "row of units"),
-        ("pulse,weight\n1/min,kg\n60,71\n65,80\n", "row of units"),
-        ("name\nLee, Ann\nOde, Bo\n", "title, or the name of a single column"),
-        ("city,team\nBonn,red\nOslo,blue\nSource:,the register\n", "last row says 'Source:'"),
-        ("tags\nred;blue\ngreen;red\n", "title, or the name of a single column"),
-        ("weight, kg\n61,5\n72\n", "two columns, or one with decimal commas"),
-        *[
-            ("ward,kg,n\n" + "a,71,1\nb,80,2\n" * 15 + footer, "The last row says")
-            for footer in ("SD,4.5,0.5", "Total ward a,75,1", "TRAILER,30", "2020-01-01 10:00")
-        ],
-        ("city,team\nann,Bonn,red\nbob,Oslo,blue\n", "Row 2 has more cells"),
-        ("day,b\n20200415,x\n20200416,y\n20200473,z\n", "'20200473' in row 3 is not one.*text="),
-    ],
-)
-def test_tables_that_are_refused(save, content, message):
-    with pytest.raises(InputError, match=message):
-        read_table(save(content))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "knee,age\nTotal,71\nPartial,60\nTotal,\n",
-        "film,year\nAlien,1979\nHeat,1995\nTotal Recall,\n",
-        "city,kg\nBonn,71\nOslo,60\nNew York\n",
-        "name,kg\nAnn Lee,71\nBo Ode,60\nMary Ann de Vries,\n",
-        "name,kg\nAnn,71\nBo,60\nMary Ann Lee,\nUnited States of America,\n",
-        "name,kg\n\nAnn,71\n\nBo,60\n\nCy,\n",
-        "id,kg\n101,71\n102,60\nA103,\n",
-        "n,comment\n1,ok\n2,fine\n,did not answer this\n",
-        "page,views\nPage 1,3\nPage 2,4\nPage 3,\n",
-        "event,n\ncreated by admin,1\ncreated by user,2\n",
-        "rating\nGood\nPoor\nGood\nAverage\n",
-        "surgery,age\nSubtotal gastrectomy,\nWhipple,60\nSubtotal colectomy,55\nBypass,44\n",
-        "dx1,dx2\nV45,E880\n4280,4019\n250,486\n",
-        "crp,tsh\n<5,<0.1\n7,1.5\n8,2.5\n",
-        'id,address\n1,"5 Main St\nBonn,DE"\n2,"6 Elm\nOslo,NO"\n',
-        "A,B\nA,A\nA,B\nB,A\n",
-        "0,1\n0,1\n1,1\n0,1\n",
-        "room,kind\nlobby,x\n101,y\n102,z\n",
-        "sign,n\n--,1\n++,2\n--,\n",
-        'id,address\n1,"5 Main St\nBonn, DE"\n2,"a,b\nc,d"\n',
-    ],
-)
-def test_data_that_resembles_a_footer_or_header_is_kept(save, content):
-    assert len(read_table(save(content))) == len(pd.read_csv(io.StringIO(content)))
-
-
-@pytest.mark.parametrize("form", ["text", "workbook"])
-@pytest.mark.parametrize(
-    ("above", "columns"),
-    [
-        (",city,team", ["unnamed 1", "city", "team"]),
-        ("city,,team", ["city", "unnamed 2", "team"]),
-        ("name,city,", ["name", "city", "unnamed 3"]),
-        ("Teams,,\n\n,city,team", ["unnamed 1", "city", "team"]),
-        ("Exported by,Ann\nWard,East\n\nname,city,team", ["name", "city", "team"]),
-        ("Year,2019,\nname,city,team", ["name", "city", "team"]),
-    ],
-)
-def test_the_header_above_rows_of_text(save, above, columns, form):
-    content = above + "\nann,Bonn,red\nbob,Oslo,blue\n"
-    table = read_table(save(content if form == "text" else workbook(line.split(",") for line in content.splitlines())))
-    assert table.to_dict("split", index=False) == {
-        "columns": columns,
-        "data": [["ann", "Bonn", "red"], ["bob", "Oslo", "blue"]],
-    }
-
-
-@pytest.mark.parametrize("gap", ["", "\n"])
-def test_a_title_of_two_lines_with_a_comma(save, gap):
-    assert read_table(save(f"Wards\nApril, 2019\n{gap}ward,kg\nA,71\nB,80\n"))["kg"].tolist() == [71, 80]
-
-
-def test_a_count_between_rows_and_a_last_word_below_categories(save):
-    rows = "a,1\nb,2\n" * 15
-    with pytest.warns(UserWarning, match="row 32, 63"):
-        table = read_table(save(f"ward,n\n{rows}(30 rows affected)\n{rows}EOF\n"))
-    assert table["ward"].tolist() == ["a", "b"] * 30
-
-
-def test_a_footer_is_not_taken_for_a_stray_cell(save):
-    with pytest.warns(UserWarning, match="mostly numbers"), pytest.raises(InputError, match="last row says 'Rows:'"):
-        read_table(save("id,kg,n\n" + "".join(f"{at},71,1\n" for at in range(100)) + "Rows:,100"))
-
-
-def test_one_stray_cell_in_a_short_table_is_pointed_out(save):
-    with pytest.warns(UserWarning, match="'about 3' in row 3, so it is read as text"):
-        read_table(save("a,n\nx,1\ny,2\nx,about 3\ny,4\nx,5\n"))
+def test_digits_that_are_no_date_among_dates(save):
+    with pytest.raises(InputError, match=r"'20200473' in row 4 is not one.*text="):
+        read_table(save("day,b\n20200415,x\n20200416,y\n20200473,z\n"))
 
 
 def test_dates_that_pandas_wrote_as_floats(save):
@@ -259,62 +135,17 @@ def test_unnamed_indexes_of_text(save):
     )
 
 
-def test_a_file_without_a_header_is_pointed_out(save):
-    with pytest.warns(UserWarning, match="add a header"):
-        read_table(save("39,clerk,13\n50,baker,9\n"))
-    assert list(read_table(save("country,2019,2020\nPeru,1,2\n"))) == ["country", "2019", "2020"]
-
-
 @pytest.mark.parametrize(
-    ("lines", "expected"),
-    [
-        (["61,5", "72,3"], [61.5, 72.3]),
-        (["61", "-72,3", "80"], [61, -72.3, 80]),
-        (["", "61,5", "72"], [61.5, 72]),
-        (["61"] * 150 + ["72,3"], [61] * 150 + [72.3]),
-        (["1,234,567", "1,000.5"], [1234567, 1000.5]),
-        (["I50;E11", "J18;I10"], ["I50;E11", "J18;I10"]),
-        (["Apr 3, 2019", "May 4, 2019"], [pd.Timestamp("2019-04-03"), pd.Timestamp("2019-05-04")]),
-        (["tea", "jam, bread", "milk"], ["tea", "jam, bread", "milk"]),
-        (["61,", "72,"], [61, 72]),
-    ],
+    "content", ["39,clerk,13\n50,baker,9\n", "ann,71\nbob,80\n", "39,clerk,77516\n50,baker,83311\n38,clerk,215646\n"]
 )
-def test_one_column_is_not_split(save, lines, expected):
-    assert read_table(save("\n".join(["weight", *lines]))).to_dict("list") == {"weight": expected}
+def test_a_file_without_a_header_is_refused(save, content):
+    with pytest.raises(InputError, match="Add a header"):
+        read_table(save(content))
 
 
-def test_a_title_directly_above_words_is_pointed_out_or_refused(save):
-    with pytest.warns(UserWarning, match="taken for a title"):
-        assert list(read_table(save("Teams\nname,city,team\nann,Bonn,red\n"))) == ["name", "city", "team"]
-    with pytest.raises(InputError, match="Row 1 may be a title"):
-        read_table(save("Teams\ncity,team\nBonn,red\n"))
-
-
-@pytest.mark.parametrize(
-    ("content", "columns", "rows"),
-    [
-        (",city,age\nann,Bonn,under 18\nbob,Oslo,18-30\ncy,Rome,51+\n", ["unnamed 1", "city", "age"], 3),
-        ("city,,age\nBonn,x,under 18\nBonn,y,18-30\nRome,z,51+\n", ["city", "unnamed 2", "age"], 3),
-        ("city,team,,\nBonn,red,a,b\nOslo,blue,c,d\n", ["city", "team", "unnamed 3", "unnamed 4"], 2),
-        (",city,team\r\r\nann,Bonn,red\r\r\nbob,Oslo,blue\r\r\n", ["unnamed 1", "city", "team"], 2),
-        ("Report, April\n\nward,kg\nA,71\nB,80\n", ["ward", "kg"], 2),
-        ("Weights\n\nweight\n61,5\n72,3\n", ["weight"], 2),
-        ("Sales\n2019,2020\n1,2\n3,4\n", ["2019", "2020"], 2),
-        ("Teams\ncity,team\n" + "Bonn,red\nOslo,blue\n" * 9, ["city", "team"], 18),
-        ("Teams,April,\nname,city,team\n" + "ann,Bonn,red\nbob,Oslo,blue\n" * 9, ["name", "city", "team"], 18),
-        ("weight, kg;height, m\n61,5;1,70\n72,3;1,82\n", ["weight, kg", "height, m"], 2),
-    ],
-)
-def test_the_header_is_found_and_no_row_is_lost(save, content, columns, rows):
-    table = read_table(save(content))
-    assert (list(table), len(table)) == (columns, rows)
-
-
-@pytest.mark.parametrize("export", ["Export\n\n" + WARDS, ",2019,2020\nPeru,1,2\nChad,3,4\n"])
-def test_joined_exports_with_a_title_or_years_for_names(save, export):
-    once = read_table(save(export))
-    with pytest.warns(UserWarning, match="Dropped as"):
-        assert read_table(save(export * 2)).equals(pd.concat([once, once], ignore_index=True))
+@pytest.mark.parametrize("header", ["country,2019,2020", "0,1,2", "country,n,2019"])
+def test_years_and_positions_are_names(save, header):
+    assert list(read_table(save(f"{header}\nPeru,1,2\n"))) == header.split(",")
 
 
 @pytest.mark.parametrize("decimal", [None, ","])
@@ -343,69 +174,53 @@ def test_a_sas_transport_file_of_two_tables_or_cut_between_lines_is_refused(tmp_
             read_table(save(content))
 
 
-@pytest.mark.parametrize("stray", ["#DIV/0!", "#N/A", "#WERT!", "#¡VALOR!", "#ЗНАЧ!", "Err:502", "####", "n.a.", "inf"])
-def test_a_stray_cell_is_missing_with_a_warning(save, stray):
-    with pytest.warns(UserWarning, match="'kids'.* row 50[12].* read as missing"):
-        table = read_table(save("kids,b\n" + "0,x\n1,x\n2,x\n3,x\n" * 125 + f"{stray},x\n1,x\n"))
-    assert table["kids"].dtype == "Int64"
-    assert list(table.index[table["kids"].isna()]) == [500]
+def test_a_failed_formula_is_missing_in_any_column(save):
+    path = save(workbook([["subject", "time", "code"], [1, 1, "tea"], [2, 1, "#REF!"], [3, 1, "jam"]]))
+    assert list(read_table(path)["code"].isna()) == [False, True, False]
+    with pytest.warns(UserWarning, match="1 with no code"):
+        assert list(read_events(path)["code"]) == ["tea", "jam"]
 
 
-def test_a_stray_date_is_missing_but_a_rare_code_is_kept(save):
-    table, messages = caught(read_table, save("seen,dx\n" + "2019-04-25,428\n" * 99 + "pending,V45\n"))
-    assert (table["seen"].dtype.kind, table["dx"].iloc[-1]) == ("M", "V45")
-    assert "'pending'" in messages
-    assert "'V45'" in messages
-
-
-@pytest.mark.parametrize("cell", ["=A2*2", "#REF!"])
-def test_a_workbook_cell_with_no_value(save, cell):
-    path = save(workbook([["subject", "time", "code"], [1, 1, "tea"], [2, 1, cell], [3, 1, "jam"]]))
-    table, messages = caught(read_table, path)
-    assert list(table["code"].isna()) == [False, True, False]
-    assert "'code' has a formula that failed or was never calculated" in messages
-    events, messages = caught(read_events, path)
-    assert list(events["code"]) == ["tea", "jam"]
-    assert "never calculated" in messages
+def test_a_formula_without_a_value_is_refused_if_its_column_is_read(save):
+    path = save(workbook([["subject", "time", "code", "n"], [1, 1, "tea", 1], [2, 1, "jam", "=A2*2"]]))
+    assert len(read_events(path)) == 2
+    with pytest.raises(InputError, match="Row 3 has a formula that was never calculated"):
+        read_table(path)
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "expected"),
+    ("text", "encoding"),
     [
-        ("Müller Köln Straße José “x” 5 €", "cp1252", "right"),
-        ("Hélène Muñoz São Søren µg °C £3", "cp1252", "right, perhaps with a warning"),
-        ("Þórður Conceição Hämäläinen", "cp1252", "right, perhaps with a warning"),
-        ("Łódź 東京", "utf-16", "right"),
-        ("Łódź 東京", "utf-16-be", "right"),
-        ("Łódź 東京", "utf-32", "right"),
-        ("Łódź Gdańsk", "cp1250", "a message"),
-        ("Dvořák", "cp1250", "a message"),
-        ("Muğla", "cp1254", "a message"),
-        ("Klaipėda Panevėžys", "cp1257", "a message"),
-        ("Müller", "mac_roman", "a message"),
-        ("Köln", "cp850", "a message"),
-        ("м", "cp1251", "a message"),
-        ("Москва", "koi8-r", "a message"),
-        ("Αθήνα", "cp1253", "a message"),
-        ("חיפה", "cp1255", "a message"),
-        ("東京", "shift_jis", "a message"),
-        ("北京", "gbk", "a message"),
-        ("서울", "cp949", "a message"),
+        ("Müller Köln Straße José “x” 5 €", "cp1252"),
+        ("Łódź Gdańsk", "cp1250"),
+        ("Muğla", "cp1254"),
+        ("Müller", "mac_roman"),
+        ("Москва", "koi8-r"),
+        ("東京", "shift_jis"),
+        ("Łódź 東京", "utf-16-be"),
+        ("Bonn", "utf-16-le"),
     ],
 )
-@pytest.mark.parametrize("rows", [1, 50])
-def test_encodings(save, text, encoding, expected, rows):
-    path = save(("id,name\n" + f"1,{text}\n" * rows).encode(encoding))
+def test_an_encoding_is_never_guessed(save, text, encoding):
+    path = save(f"id,name\n1,{text}\n".encode(encoding))
     assert read_cells(path, encoding=encoding)["name"][0] == text
-    if expected == "a message":
-        with pytest.raises((InputError, UserWarning), match="encoding"):
-            read_cells(path)
-    else:
-        assert (read_cells(path) if expected == "right" else caught(read_cells, path)[0])["name"][0] == text
+    with pytest.raises(InputError, match=r"isn't UTF-8.*encoding="):
+        read_cells(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("given", [None, "cp1252"])
+def test_a_byte_order_mark_states_the_encoding(save, encoding, given):
+    table = read_cells(save("id,name\n1,Łódź 東京\n".encode(encoding)), encoding=given)
+    assert table.to_dict("list") == {"id": ["1"], "name": ["Łódź 東京"]}
 
 
 def test_a_wrong_or_unknown_encoding(save):
-    for encoding, message in [("utf-8", "Line 2 is not text in utf-8"), ("klingon", "no encoding 'klingon'")]:
+    for encoding, message in [
+        ("ascii", "Line 2 isn't ASCII"),
+        ("utf-16", "isn't UTF-16"),
+        ("hex", "no encoding 'hex'"),
+    ]:
         with pytest.raises(InputError, match=message):
             read_cells(save("a,b\n1,é".encode("cp1252")), encoding=encoding)
 
@@ -417,7 +232,7 @@ def test_old_stata_files_are_decoded_like_text(tmp_path):
         return tmp_path / "old.dta"
 
     assert read_table(saved("utf-8"))["city"][0] == read_table(saved("cp1251"), encoding="cp1251")["city"][0] == "Омск"
-    with pytest.raises(InputError, match="Pass its encoding"):
+    with pytest.raises(InputError, match="'city' isn't UTF-8"):
         read_table(saved("cp1251"))
 
 

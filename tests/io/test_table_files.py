@@ -4,15 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import tarfile
 import zipfile
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from cycle_repr._io import archives, files, grids
+from cycle_repr._io import archives, files
 from cycle_repr._io.files import read_cells
 from cycle_repr.errors import InputError
 
@@ -51,8 +50,6 @@ FORMS = {
     "cr": TEXT.replace("\n", "\r"),
     "bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
-    "utf-16 without a mark": TEXT.encode("utf-16-le"),
-    "cp1252": TEXT.encode("cp1252"),
     "title": "Discharges, ward 3\n\n" + TEXT,
     "padded title": "Discharges,,\n,,\n" + TEXT,
     "separator line": "sep=;\n" + TEXT.replace(",", ";"),
@@ -89,16 +86,16 @@ BROKEN = {
     "cut xlsx": (FORMS["xlsx"][:-300], "cut short"),
     "cut stata": (FORMS["stata"][:200], "cut short"),
     "cut sas": (b"HEADER RECORD*******LIBRARY HEADER", "cut short"),
-    "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not text"),
+    "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "isn't UTF-8 text"),
     "old excel": (b"\xd0\xcf\x11\xe0\xa1", "Save it as xlsx"),
     "tar": (tarfile.TarInfo("t.csv").tobuf() + TEXT.encode(), "tar archive"),
     "cport": (b"**COMPRESSED** **COMPRESSED**", "only SAS reads"),
     "two tables": (zipped(**{"a.csv": TEXT, "b.csv": TEXT}), "holds 2 tables"),
     "twin columns": ("id,id\n1,2\n", "Two columns"),
     "open quote": (TEXT + '8,"Ann,4019\n', "quotation mark left open"),
-    "long row": (TEXT + "8,Lee, Ann,4019\n", "Row 5 has more cells"),
-    "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "Row 205 has more cells"),
-    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "Row 205 has more cells"),
+    "long row": (TEXT + "8,Lee, Ann,4019\n", "Line 5 has more cells"),
+    "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "Line 205 has more cells"),
+    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "Line 205 has more cells"),
     "no line ends": ("a," * 30_000, "limit is 20,000"),
     "gzip bomb": (gzip.compress(b"0" * 2**24) * 4, "over 200 times its size"),
     "zip bomb": (zipped(**{"t.csv": b"0" * (2**25 + 1)}), "over 200 times its size"),
@@ -152,18 +149,11 @@ def test_parquet_keeps_types_and_large_ids(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path / "seed=0", saved("to_parquet", frame)), frame)
 
 
-CELLS = {"": "", "007": "007", " NA ": "NA ", '"a,b"': "a,b", '"say ""x"""': 'say "x"', '5" nail': '5" nail'}
-CELLS |= {' "q"': "q", '"two\nlines"': "two\nlines"}
-
-
-@given(
-    st.lists(st.just(()) | st.tuples(*[st.sampled_from(list(CELLS))] * 2), max_size=4),
-    st.sampled_from(["\n", "\r\n", "\r"]),
-    st.booleans(),
-)
-def test_cells_and_row_numbers_are_those_that_were_written(rows, ending, final):
-    lines = ["Title", "", "id,code", "1,2", "3,4", *map(",".join, rows), "5,6"]
-    text = ending.join(lines) + ending * final
-    grid = grids.parse_text(text, *grids.find_delimiter(text))
-    expected = [[CELLS[cell] for cell in row] or ["", ""] for row in rows]
-    assert grid.loc[6:].to_numpy().tolist() == [*expected, ["5", "6"]]
+def test_a_pipe_is_read_once():
+    reading, writing = os.pipe()
+    os.write(writing, FORMS["gzip"])
+    os.close(writing)
+    try:
+        assert read_cells(f"/dev/fd/{reading}").fillna("").to_numpy().tolist() == ROWS
+    finally:
+        os.close(reading)

@@ -55,7 +55,7 @@ def test_parquet_keeps_its_own_types(tmp_path):
 
 def test_what_is_ambiguous_is_asked_about(read):
     commas, dates = 'a,b\n"1,234",x\n"5,678",y\n', "a,b\n03/04/2019,x\n05/06/2019,y\n"
-    with pytest.raises(InputError, match=r"table.csv: Column 'a' has '1,234' in row 1.*decimal="):
+    with pytest.raises(InputError, match=r"table.csv: Column 'a' has '1,234' in row 2.*decimal="):
         read(commas)
     assert read(commas, decimal=",")["a"][0] == 1.234
     assert read(commas, decimal=".")["a"][0] == 1234
@@ -66,10 +66,72 @@ def test_what_is_ambiguous_is_asked_about(read):
     assert read(dates, date_format="%d/%m/%Y")["a"][0].month == 4
 
 
-def test_a_stray_word_keeps_a_column_as_text_and_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="'a' is mostly numbers, but has '<0.5' in row 21"):
-        table = read("a,b\n" + "".join(f"{i},x\n" for i in range(20)) + "<0.5,y\n")
-    assert list(table["a"][-2:]) == ["19", "<0.5"]
+def column(*cells):
+    return "a,b\n" + "".join(f"{cell},x\n" for cell in cells)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("word", ["NA", "n/a", "None", "?", "#DIV/0!", "#N/A", "#WERT!", "#ЗНАЧ!", "Err:502", "####"])
+def test_words_for_missing_and_spreadsheet_errors_are_missing(read, word):
+    assert read(column(1, word, 2))["a"].tolist() == [1, pd.NA, 2]
+    assert read(column("2019-04-25", word))["a"].tolist() == [pd.Timestamp("2019-04-25"), pd.NaT]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["<0.5", "3.25", "≥ 10"], [0.5, 3.25, 10]),
+        ([71, ">89", "90+"], [71, 89, 90]),
+        (["<0.5"] * 9 + [2], [0.5] * 9 + [2]),
+        (['"<0,5"', '"1,5"'], [0.5, 1.5]),
+    ],
+)
+def test_a_bound_is_its_number(read, cells, expected):
+    assert read(column(*cells))["a"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*range(500), "pending"], "numbers, but has 'pending' in row 502"),
+        (["kg", 71, 80], "numbers, but has 'kg' in row 2"),
+        ([428] * 99 + ["V45"], "numbers, but has 'V45' in row 101"),
+        ([*range(20), *["not done"] * 30], "numbers, but has 'not done' in row 22"),
+        ([1.5, 2.5, "inf"], "numbers, but has 'inf' in row 4"),
+        (["2019-04-25"] * 3 + ["soon"], "dates, but has 'soon' in row 5"),
+    ],
+)
+def test_any_other_word_is_an_error_with_its_row_and_remedy(read, cells, message):
+    with pytest.raises(InputError, match=f"'a' is mostly {message}.*text="):
+        read(column(*cells))
+    assert read(column(*cells), text="a")["a"].tolist() == list(map(str, cells))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["<30", ">30", "<30"],
+        ["<18", "18-64", "65+"],
+        ["2", "3", "4", "5more"] * 5,
+        ["0389", "4280", "4019", "V45"],
+        ["None", "Mild", "NA"],
+    ],
+)
+def test_labels_stay_as_they_are_spelled(read, cells):
+    assert read(column(*cells))["a"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    "cells", [[1, -2, ""], [0.1, "2.675", ""], [2**53 + 1, 7], ["1.234", 5], ["0.30000000000000004"]]
+)
+def test_plain_numbers_equal_those_that_are_read_the_long_way(read, cells):
+    padded = [f" {cell}" for cell in cells]
+    pd.testing.assert_frame_equal(read(column(*cells)), read(column(*padded)), check_exact=True)
+
+
+def test_a_plain_column_shows_the_decimal_mark_of_the_others(read):
+    assert read('a,b\n0.5,"1,234"\n').to_dict("list") == {"a": [0.5], "b": [1234]}
 
 
 def test_long_integers_are_exact(read):
@@ -81,18 +143,12 @@ def test_long_integers_are_exact(read):
     [
         ('picks,w\n"1,2",1.250\n"2,3",2.125\n', "'w' has '1.250'.*thousands or decimals"),
         ("a;b\n1.250;x\n900;y\n", "'a' has '1.250'.*thousands or decimals"),
-        ("ward,cost\na,1\nb,2\nTotal,3\n", "last row says 'Total'"),
-        ("born,b\n25/04/50,x\n03/04/99,y\n", "'25/04/50' in row 1, whose century"),
+        ("born,b\n25/04/50,x\n03/04/99,y\n", "'25/04/50' in row 2, whose century"),
     ],
 )
 def test_nothing_is_guessed(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
-
-
-def test_spellings_that_merge_are_pointed_out(read):
-    with pytest.warns(UserWarning, match="'250.0' in row 2 equals an earlier number"):
-        read("dx,b\n250.00,x\n250.0,y\n")
 
 
 def test_offsets_become_utc_and_an_unnamed_index_is_a_column(read):

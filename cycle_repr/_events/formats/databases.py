@@ -34,7 +34,6 @@ from .published import mimic_admissions, mimic_folders, read_mimic
 from .visits import death_extract
 from ..results import database_results, with_words
 from ..._io.files import TableReader, naming, open_table
-from ..._io.pieces import open_in_pieces
 from ..._io.times import end_of_day
 from ..._io.values import text_column
 from ...errors import InputError
@@ -92,7 +91,7 @@ class _Relational(Database):
             if kinds and not files[kind]:
                 raise self._lacking(self.TABLES[kind], kind)
         for kind in kinds or KINDS:
-            shards = (open_in_pieces(file, encoding=self.encoding) for file in files.get(kind, []))
+            shards = (open_table(file, encoding=self.encoding) for file in files.get(kind, []))
             for shard in shards if kind in files else self.tables:
                 counts.files += kind in files
                 with naming(shard.name), counts.watching(shard, f"{kind}: ") as table:
