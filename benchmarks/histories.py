@@ -4,10 +4,12 @@
     python benchmarks/histories.py rounds months --final --models "training subjects" "codes shuffled" "Markov chain"
     python benchmarks/histories.py rounds --final --models HALO --subjects 2000
     python benchmarks/histories.py "rounds with age and sex" diabetes retail --final
+    python benchmarks/histories.py diabetes retail --final --min-counts 1 5
 
 Scores are against the tuning subjects and are only printed, unless --final is given. CYCLE_REPR_DATA names the folder
 that holds meps/, diabetes130/ and online_retail/. The peers need their environments in .tools/: see peers/. The run
-with age and sex also records results/history_covariates.csv and results/history_futures.csv.
+with age and sex also records results/history_covariates.csv and results/history_futures.csv. --min-counts measures
+what the five-people rule costs, and records in results/min_count_histories.csv.
 """
 
 import argparse
@@ -122,9 +124,31 @@ def generated(
     return made, generator, costs | {"steps": generator.training_["steps"], "held_out_loss": held_out.sum()}
 
 
-def run(source: str, model: str, seed: int, options: argparse.Namespace) -> None:
+def split(source: str, options: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The events to train on, and those to score against."""
     events = SOURCES[source](Path(os.environ.get("CYCLE_REPR_DATA", ".")))
-    train, real = (events[part_of(events["subject"]) == p] for p in ("train", "test" if options.final else "tuning"))
+    part = part_of(events["subject"])
+    return events[part == "train"], events[part == ("test" if options.final else "tuning")]
+
+
+def this_command() -> str:
+    return shlex.join(["python", "benchmarks/histories.py", *sys.argv[1:]])
+
+
+def compare_min_counts(source: str, seed: int, options: argparse.Namespace) -> None:
+    train, real = split(source, options)
+    n = options.subjects or train["subject"].nunique()
+    for min_count in options.min_counts:
+        generator = HistoryGenerator(min_count=min_count, random_state=seed).fit(train, progress=sys.stderr.isatty())
+        row = {"data": source, "min_count": min_count, "subjects": n, "seed": seed}
+        rows = [row | scores(source, train, real, generator.sample(n).events, audited=False)]
+        print(pd.DataFrame(rows).round(3).to_string(), flush=True)
+        if options.final:
+            record("min_count_histories", rows, this_command(), key=list(row))
+
+
+def run(source: str, model: str, seed: int, options: argparse.Namespace) -> None:
+    train, real = split(source, options)
     people = read_people().reset_index(names="subject") if source == WITH_PEOPLE else None
     n = options.subjects or train["subject"].nunique()
     made, generator, costs = generated(model, train, people, n, seed, options)
@@ -142,8 +166,7 @@ def run(source: str, model: str, seed: int, options: argparse.Namespace) -> None
     for name, rows in tables.items():
         print(pd.DataFrame(rows).round(3).to_string(), flush=True)
         if options.final:
-            command = shlex.join(["python", "benchmarks/histories.py", *sys.argv[1:]])
-            record(name, rows, command, key=list(row) if name == "histories" else [])
+            record(name, rows, this_command(), key=list(row) if name == "histories" else [])
 
 
 def main() -> None:
@@ -153,6 +176,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--subjects", type=int, help="how many to draw; by default as many as are trained on")
     parser.add_argument("--minutes", type=float, default=5, help="of a peer's training")
+    parser.add_argument("--min-counts", type=int, nargs="+", help="compare the generator with each of these")
     parser.add_argument("--audit", action="store_true", help="also count the privacy audit's alarms")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the generator")
     parser.add_argument("--final", action="store_true", help="score against the test subjects, and record the scores")
@@ -163,6 +187,9 @@ def main() -> None:
         parser.error("the Markov chain and the peers count time in months or visits, which retail doesn't")
     for seed in options.seeds:
         for source in options.sources:
+            if options.min_counts:
+                compare_min_counts(source, seed, options)
+                continue
             for model in options.models:
                 run(source, model, seed, options)
 

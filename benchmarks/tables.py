@@ -3,11 +3,13 @@
     python benchmarks/tables.py default --tables adult shoppers magic default --seeds 0 1 2
     python benchmarks/tables.py default CART ARF TabularARGN references     # on every table
     python benchmarks/tables.py default --tables magic --tuning --set bins=128
+    python benchmarks/tables.py default --min-counts 1 5                    # what the five-people rule costs
 
 CYCLE_REPR_DATA names the folder with tables/. ARF and TabularARGN need the environments that benchmarks/peers/ sets up.
 Each synthesiser makes as many rows as it was trained on. They are kept in build/synthetic/, outside git. Every run is
 recorded as it ends, and --resume skips those that are there. --tuning scores on a third of the training rows instead of
-the held-out ones, and records nothing.
+the held-out ones, and records nothing. --min-counts records in results/min_count_tables.csv, and leaves a column of
+people's ids out of the scores, since the rule replaces it.
 """
 
 import argparse
@@ -18,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -32,6 +35,7 @@ from cycle_repr._studies.codi.models import TableTask, read_tables, split_table
 from cycle_repr._studies.codi.rivals import Peer, SequentialCart
 from cycle_repr._studies.harness.results import current_commit, describe_hardware, record
 from cycle_repr._synthesizer.settings import SCHEMA
+from cycle_repr._tables.people import find_people
 
 Run = tuple[pd.DataFrame, dict[str, Any]]  # synthetic rows, and what they cost
 KEY = ["table", "model", "seed"]
@@ -89,6 +93,19 @@ def scores_of(name: str, task: TableTask, seed: int, options: argparse.Namespace
     return {title_of(name, options): task.score(rows) | costs | {"threads": torch.get_num_threads()}}
 
 
+def compare_min_counts(task: TableTask, seed: int, min_counts: list[int]) -> list[dict[str, Any]]:
+    """The scores of `default` with each `min_count`."""
+    ids = find_people(task.train.reset_index(drop=True)).columns
+    scored = replace(task, train=task.train.drop(columns=ids), held_out=task.held_out.drop(columns=ids))
+    scored = replace(scored, numeric=[name for name in task.numeric if name not in ids])
+    rows = []
+    for min_count in min_counts:
+        synthetic, _ = run_here(CoDi(min_count=min_count, random_state=seed), task.train, progress=sys.stderr.isatty())
+        about = {"table": task.name, "min_count": min_count, "seed": seed, "rows": len(task.train)}
+        rows.append(about | scored.score(synthetic))
+    return rows
+
+
 def title_of(name: str, options: argparse.Namespace) -> str:
     return {"default": ", ".join(["default", *options.set]), "references": "training rows"}.get(name, name)
 
@@ -99,6 +116,7 @@ def parse() -> tuple[argparse.Namespace, list[TableTask]]:
     parser.add_argument("--tables", nargs="+", help="by default all")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of default")
+    parser.add_argument("--min-counts", type=int, nargs="+", help="compare default with each of these")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--argn", default=".tools/argn/bin/python", help="made by benchmarks/peers/setup_argn.sh")
@@ -116,6 +134,14 @@ def parse() -> tuple[argparse.Namespace, list[TableTask]]:
 def main() -> None:
     (options, tasks), recorded = parse(), Path("results/tables.csv")
     current_commit()  # is remembered, so that edits during a long run don't count
+    command = shlex.join(["python", "benchmarks/tables.py", *sys.argv[1:]])
+    if options.min_counts:
+        for seed, task in product(options.seeds, tasks):
+            rows = compare_min_counts(task, seed, options.min_counts)
+            print(pd.DataFrame(rows).round(3).to_string(index=False), flush=True)
+            if not options.tuning:
+                record("min_count_tables", rows, command, key=["table", "min_count", "seed"])
+        return
     done = set(pd.read_csv(recorded).set_index(KEY).index) if options.resume and recorded.exists() else set()
     for seed, task, name in product(options.seeds, tasks, options.models):
         if (task.name, title_of(name, options), seed) in done:
@@ -125,7 +151,7 @@ def main() -> None:
         print(pd.DataFrame(rows).drop(columns="fingerprint").round(3).to_string(index=False), flush=True)
         if not options.tuning:
             rows = [row | {"hardware": describe_hardware("auto" if name == "default" else "cpu")} for row in rows]
-            record("tables", rows, shlex.join(["python", "benchmarks/tables.py", *sys.argv[1:]]), key=KEY)
+            record("tables", rows, command, key=KEY)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class Columns:
     numeric: Annotated[Repeated, option("Columns", "COLUMN", "Model it as continuous.")] = None
     text: Text = None
     id: Id = None
-    min_count: Annotated[int, option("Columns", "N", "Pool categories with fewer rows as (other).", min=1)] = 1
+    min_count: Annotated[int, option("Columns", "N", "No value that fewer people hold appears.", min=1)] = 5
     rule: Annotated[Repeated, option("Rules", "RULE", "True of every row, such as 'shipped >= ordered'.")] = None
     derived: Annotated[Repeated, option("Rules", "COLUMN=FORMULA", "Such as 'total=quantity * price'.")] = None
 

@@ -22,13 +22,14 @@ from torch import Tensor
 from .._arguments import whole_number
 from .._encoder.model import tensors_under
 from .._events.codes import is_death
-from .._events.covariates import Covariates, check_covariates, covariates_at
+from .._events.covariates import KEYS, Covariates, check_covariates, covariates_at
 from .._events.events import check_events, subject_keys
 from .._events.labels import TableSource
 from .layout import Layout, in_ticks, learn_layout, read_pasts, with_death_last
 from .network import SCHEMA, GeneratorSettings, HistoryNetwork
 from .past import empty_past, past_until
-from .people import draw_people, earliest_rows, features_of, fit_people, people_to_learn
+from .people import about_covariates, draw_people, earliest_rows, features_of, people_to_learn
+from .protection import protect_covariates
 from .sampling import draw_visits
 from .tokens import code_numbers
 from cycle_repr._generation.training import (
@@ -44,6 +45,8 @@ from .._sequences.covariates import CovariateCoding, CovariateRows, check_column
 from .._sequences.histories import clock
 from .._sequences.pasts import Pasts, check_inputs, warn_of_empty_pasts, warn_of_unused_columns
 from .._synthesizer.estimator import CoDi
+from .._tables.kinds import Names, check_table, named_columns
+from .._tables.people import MIN_COUNT
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
 from .._training.plan import seed_for, seeded_weights
@@ -65,11 +68,11 @@ def _generators(seed: int) -> tuple[torch.Generator, np.random.Generator]:
     return torch.Generator().manual_seed(seed_for(seed, "visits")), np.random.default_rng(seed_for(seed, "details"))
 
 # %% ../../nbs/library/generation/09_estimator.ipynb #d667c276
-def _with_ids(layout: Layout, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _with_ids(layout: Layout, batches: Iterator[pd.DataFrame], seed: int) -> Iterator[pd.DataFrame]:
     """Covariates in smaller batches, after a column of fresh ids."""
     size, made = _batch_size(layout), 0
     for people in (batch[first : first + size] for batch in batches for first in range(0, len(batch) or 1, size)):
-        subjects, made = layout.ids["subject"].make(made, len(people)), made + len(people)
+        subjects, made = layout.ids["subject"].make(made, len(people), seed), made + len(people)
         yield pd.concat([subjects.rename("subject"), people.reset_index(drop=True)], axis=1)
 
 
@@ -81,7 +84,7 @@ def _new_subjects(
     for people in batches:
         past = empty_past(features_of(coding, people))
         drawn = draw_visits(network, past, past.now, generator)
-        yield SyntheticHistories(network.layout.events(drawn, people["subject"], visits, rng), people)
+        yield SyntheticHistories(network.layout.events(drawn, people["subject"], visits, seed, rng), people)
         visits += int(drawn.visit.max(initial=-1)) + 1
 
 
@@ -127,15 +130,21 @@ def _futures(
     h, keys = in_ticks(pasts.histories, layout.calendar), pasts.index.to_frame(index=False)
     for some in torch.split(torch.arange(len(rows) * draws), _batch_size(layout)):
         row = rows[some // draws]
-        past = past_until(h, pasts.owner[row], pasts.end[row], features[row])
+        if len(h.owner):
+            past = past_until(h, pasts.owner[row], pasts.end[row], features[row])
+        else:  # nobody has an event that the generator can read
+            past = empty_past(features[row])
         drawn, asked = draw_visits(network, past, earliest[row], generator), keys.iloc[row.numpy()]
-        events = layout.events(drawn, asked["subject"], visits, rng)
+        events = layout.events(drawn, asked["subject"], visits, seed, rng)
         yield events.assign(
             prediction_time=asked["prediction_time"].to_numpy()[drawn.row], draw=some.numpy()[drawn.row] % draws
         )
         visits += int(drawn.visit.max(initial=-1)) + 1
 
 # %% ../../nbs/library/generation/09_estimator.ipynb #0ef93705
+_KINDS = ("categorical", "numeric")
+
+
 class HistoryGenerator(Estimator):
     """Learns subjects' histories and covariates, and generates synthetic subjects with whole histories."""
 
@@ -147,18 +156,22 @@ class HistoryGenerator(Estimator):
     training_: dict[str, int]  # how many subjects, visits, codes and steps there were
     seen_: pd.Index | None  # the subjects that it was fitted on; None if that isn't known
     _coding: CovariateCoding
+    _columns_accepted = False  # as in `CoDi`
     _kind, _schema = "HistoryGenerator", SCHEMA
     _objective: ClassVar[type[HistoryObjective]] = HistoryObjective
 
     def __init__(
         self,
         *,
-        min_count: int = 5,  # a code or a category that fewer subjects have never appears
+        min_count: int = MIN_COUNT,  # no code, value, time or length that fewer subjects have is sampled or saved
         max_steps: int | None = None,  # the training budget; by default it follows the number of visits
         settings: Mapping[str, Any] | None = None,  # values that replace the defaults, such as {"width": 256}
         device: str = "auto",  # a GPU if there is one; or "cpu", "cuda", "cuda:N"
         random_state: int = 0,  # decides the initial weights, the held-out subjects and all noise
+        categorical: Names = None,  # covariates whose values are labels that identify nobody, whatever their dtype
+        numeric: Names = None,  # covariates that are measurements, however much they look like ids
     ) -> None:
+        self.categorical, self.numeric = categorical, numeric
         self.min_count, self.max_steps, self.settings = min_count, max_steps, settings
         self.device, self.random_state = device, random_state
 
@@ -174,15 +187,20 @@ class HistoryGenerator(Estimator):
         (s, seed), checked = self._checked_arguments(), with_death_last(check_events(events))
         warn_of_unused_columns(events)
         table = check_covariates(covariates, checked)
-        layout, pasts = learn_layout(events, checked, whole_number("min_count", self.min_count, 1), s.value_bins)
+        min_count = whole_number("min_count", self.min_count, 1)
+        kinds = self._covariate_kinds(table)
+        layout, pasts = learn_layout(events, checked, min_count, s.value_bins, seed)
         s = self._with_max_steps(sized(s, len(pasts.histories.owner) + len(pasts.end), len(layout.tokens)))
         stages = [checkpoint and Path(checkpoint, stage) for stage in ("covariates", "visits")]
         known, codi = pd.DataFrame(index=range(len(pasts.end))), None
         if table is not None and isinstance(covariates, pd.DataFrame):
             known = covariates_at(earliest_rows(table).drop(columns="time", errors="ignore"), pasts.subjects, None)
-            options = {"device": self.device, "random_state": seed, "min_count": self.min_count}
-            codi = CoDi(max_steps=min(s.steps, 2_000), **options)  # type: ignore[arg-type]
-            fit_people(codi, people_to_learn(covariates, table, pasts.subjects), stages[0], progress)
+            rng = np.random.default_rng(seed_for(seed, "rare covariates"))
+            known = protect_covariates(known, kinds["categorical"], min_count, rng)
+            codi = self._covariate_model(kinds).set_params(max_steps=min(s.steps, 2_000))
+            people = people_to_learn(covariates, table, pasts.subjects)
+            with about_covariates():
+                codi.fit(people, checkpoint=stages[0], progress=progress)
         return self._train(self._job(layout, pasts, known, codi, s), stages[1], progress)
 
     def sample(
@@ -241,7 +259,7 @@ class HistoryGenerator(Estimator):
         *,
         include_subjects: bool = False,  # also save who was trained on, for `evaluate_histories` to check
     ) -> None:
-        """Write the generator to `folder` as JSON and safetensors. It holds the codes, and quantiles of the values."""
+        """Write the generator to `folder` as JSON and safetensors. It holds the common codes, and coarse quantiles."""
         self._save(folder, subjects=self._subjects_to_save(include_subjects))
 
     @classmethod
@@ -257,12 +275,32 @@ class HistoryGenerator(Estimator):
     def _chosen_settings(self) -> GeneratorSettings:
         return SCHEMA.choose("default", self.settings)
 
+    def _covariate_kinds(self, table: pd.DataFrame | None) -> dict[str, Any]:
+        names = [] if table is None else [name for name in table if name not in KEYS]
+        return {kind: named_columns(getattr(self, kind), names, kind) for kind in _KINDS}
+
+    def _covariate_model(self, kinds: dict[str, Any]) -> CoDi:
+        model = CoDi(
+            subject=False, min_count=self.min_count, device=self.device, random_state=self.random_state, **kinds
+        )
+        model._columns_accepted = self._columns_accepted
+        return model
+
+    def _examine_covariates(self, events: pd.DataFrame, covariates: Covariates) -> None:
+        """Refuse the covariates that `fit` would, without training."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `fit` gives them
+            checked = check_events(events)
+            table = check_covariates(covariates, checked)
+            model = self._covariate_model(self._covariate_kinds(table))
+            if table is not None and isinstance(covariates, pd.DataFrame):
+                people = people_to_learn(covariates, table, pd.Index(checked["subject"].unique()))
+                with about_covariates():
+                    model._examine(check_table(people))
+
     def _job(self, layout: Layout, pasts: Pasts, known: pd.DataFrame, codi: CoDi | None, s: Any) -> TrainingJob:
         coding, h, seed = learn_coding(known), pasts.histories, self.random_state
         rows, generator = CovariateRows(coding, coding.positions(known)), torch.Generator()
         examples, held_out = split_examples(layout, h, rows, generator.manual_seed(seed_for(seed, "held out")))
-        if not len(held_out):
-            warnings.warn(f"{len(known)} subjects are too few to hold any out, so they may be copied.", stacklevel=3)
         with seeded_weights(seed):
             network = HistoryNetwork(layout, len(coding.means), s)
         start_from_frequencies(network, h)
@@ -289,7 +327,7 @@ class HistoryGenerator(Estimator):
         if isinstance(given, pd.DataFrame) and n_subjects not in (None, len(given)):
             raise InputError(f"given has {len(given):,} rows, but n_subjects is {n_subjects!r}. Leave n_subjects out.")
         n = len(given) if isinstance(given, pd.DataFrame) else whole_number("n_subjects", n_subjects, 0, 10**9)
-        return _with_ids(self.model_.layout, draw_people(self.codi_, n, given, seed))
+        return _with_ids(self.model_.layout, draw_people(self.codi_, n, given, seed), seed)
 
     def _draw(self, n_subjects: int | None, random_state: int | None, given: Any) -> Iterator[SyntheticHistories]:
         network, seed = self._ready(random_state)
@@ -299,7 +337,8 @@ class HistoryGenerator(Estimator):
         layout, tensors = self.model_.layout.pack()
         codi, its = (None, {}) if self.codi_ is None else self.codi_._describe()
         tensors |= {f"codi.{name}": tensor for name, tensor in its.items()} | self.model_.state_dict(prefix="network.")
-        return {"layout": layout, "coding": asdict(self._coding), "codi": codi}, tensors
+        named = {kind: named_columns(getattr(self, kind), self.covariates_, kind) or None for kind in _KINDS}
+        return {"arguments": named, "layout": layout, "coding": asdict(self._coding), "codi": codi}, tensors
 
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
         layout, self._coding = Layout.unpack(description["layout"], tensors), CovariateCoding(**description["coding"])

@@ -44,6 +44,8 @@ def draw_visits(network: HistoryNetwork, past: Past, earliest: Tensor, generator
     layout, row, parts = network.layout, torch.arange(len(earliest)), [torch.zeros(4, 0, dtype=torch.long)]
     sizes = torch.tensor([layout.timing.size.low, layout.timing.size.high])
     for number in range(layout.timing.longest):
+        if not len(row):
+            break
         state, choices = network.encoder(past), choices_of(layout, past, earliest[row])
         when = draw_class(network.when_logits(state, choices), generator)
         if not len(going := when.nonzero().flatten()):

@@ -6,10 +6,12 @@
 __all__ = ['Bins', 'uniform_between', 'decimals_of', 'Calendar', 'learn_calendar']
 
 # %% ../../nbs/library/generation/05_times.ipynb #04d248c8
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -111,13 +113,15 @@ class Calendar:
         return np.asarray((drawn // step * step).astype(np.int64).view("timedelta64[us]"))
 
 # %% ../../nbs/library/generation/05_times.ipynb #1d5fe718
-def learn_calendar(times: NDArray[Any], gaps: NDArray[Any], dated: bool) -> Calendar:
-    """The calendar of visits at these `times`, with these `gaps` between a subject's visits."""
+def learn_calendar(
+    times: NDArray[Any], gaps: NDArray[Any], dated: bool, blur: Callable[[pd.Series], pd.Series] = lambda same: same
+) -> Calendar:
+    """The calendar of visits at these `times`, with these `gaps` between them. `blur` hides rare times of day."""
     if dated:
         unit, shift = _unit_of(times, gaps)
     else:
         unit, shift = ("float", decimals_of(times, 12)) if times.dtype.kind == "f" else ("int", 0)
     units = Calendar(unit, shift).ticks(times)
-    of_day = times % int(DAY) if unit in ("M", "D") else np.zeros(1, int)
+    of_day = blur(pd.Series(times % int(DAY))).fillna(0).to_numpy(np.int64) if unit in ("M", "D") else np.zeros(1, int)
     knots = np.quantile(of_day, np.linspace(0, 1, 201), method="nearest").tolist()
     return Calendar(unit, shift, int(units.min()), int(np.gcd.reduce(units - units.min())) or 1, tuple(knots))

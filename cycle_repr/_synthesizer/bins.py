@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .columns import CategoricalColumn, ContinuousColumn, Grid, level_numbers, magnitudes
+from .protection import Protection
 from .scaling import interpolate_knots, locate_among_knots
 from .values import series_from_json, to_json
 
@@ -55,8 +56,12 @@ def _candidate_strides(grid: Grid) -> list[float]:
     return [step / grid.step for step in whole if step > grid.step and step % grid.step == 0]
 
 
-def _rounding(k: NDArray[Any], starts: NDArray[Any], grid: Grid) -> tuple[list[float], list[list[float]]]:
-    """The strides that ascending coordinates `k` favour, and for each of them every bin's share $w$."""
+def _rounding(
+    k: NDArray[Any], starts: NDArray[Any], ends: NDArray[Any], grid: Grid, protection: Protection
+) -> tuple[list[float], list[list[float]]]:
+    """The strides that the real coordinates `k` favour, and for each of them every bin's share $w$."""
+    bins = np.arange(len(ends)).repeat(np.diff(starts))
+    inside = (ends[bins, 0] <= k) & (k <= ends[bins, 1])
     strides, shares, sizes = [], [np.ones(len(starts) - 1)], np.diff(starts)
     before, before_stride = np.ones(len(k), bool), float(grid.step > 0)
     for stride in _candidate_strides(grid) if abs(grid.origin) < 2**53 or grid.step > 2**10 else []:
@@ -64,6 +69,8 @@ def _rounding(k: NDArray[Any], starts: NDArray[Any], grid: Grid) -> tuple[list[f
         expected = chance * before.sum()
         if multiple.sum() > expected + 4 * expected**0.5 + 4 and len(np.unique(k[multiple])) > 2:
             excess = np.add.reduceat(multiple - chance * before, starts[:-1]) / sizes / (1 - chance)
+            holders = pd.Series(protection.people).where(multiple & inside).groupby(bins).nunique().to_numpy()
+            excess[holders < protection.min_count] = 0
             strides.append(stride)
             shares.append(excess.clip(0, shares[-1]))
             before, before_stride = multiple, stride
@@ -123,23 +130,27 @@ class Bins:
         return series_from_json(self.singles, self.scale.dtype)
 
 # %% ../../nbs/library/synthesizer/08_bins.ipynb #7de452df
-def fit_bins(column: pd.Series, n_bins: int) -> tuple[Bins, CategoricalColumn]:
-    """The bins of `column`, and its levels as the network sees them."""
+def fit_bins(column: pd.Series, n_bins: int, real: pd.Series, protection: Protection) -> tuple[Bins, CategoricalColumn]:
+    """The bins of `column`, which is `real` once protected, and its levels as the network sees them."""
     values, codes = CategoricalColumn.fit(column, ordered=True, describe=False)
     counts, examples = np.array(values.counts[: values.ordered]), column.iloc[np.unique(codes, return_index=True)[1]]
     examples = examples[: values.ordered].reset_index(drop=True)
     far = find_placeholders(magnitudes(examples))
     favourite = _find_favourites(counts, n_bins) & ~far
     favourite &= (~favourite & ~far).sum() > 1
-    rest = column[np.append(~favourite & ~far, False)[codes]].reset_index(drop=True)
-    scale, _ = ContinuousColumn.fit(rest, "quantiles")
-    k = np.sort(scale.coordinates(rest))
-    starts = _cut(k, min(n_bins, max(8, len(k) // 20)))
+    in_bins = np.append(~favourite & ~far, False)[codes]
+    rest, protection = column[in_bins].reset_index(drop=True), protection.among(in_bins)
+    scale, _ = ContinuousColumn.fit(rest, "quantiles", protection.max_knots)
+    order = np.argsort(scale.coordinates(rest))
+    k = scale.coordinates(rest)[order]
+    starts = _cut(k, min(n_bins, max(8, protection.n_people // 20)))
     means = np.append(np.add.reduceat(k, starts[:-1]) / np.diff(starts), scale.coordinates(examples[favourite]))
     sizes = np.array([*np.diff(starts), *counts[favourite], *counts[far], *values.counts[values.ordered :]])
     entries = [*np.argsort(means, kind="stable").tolist(), *range(len(means), len(means) + far.sum() + 1)]
     singles = [to_json(value) for chosen in (favourite, far) for value in examples[chosen].astype(object)]
-    cuts, ends = (starts / len(k)).tolist(), np.column_stack([k[starts[:-1]], k[starts[1:] - 1]]).tolist()
-    bins = Bins(scale, cuts, ends, singles, entries, np.sort(means).tolist(), *_rounding(k, starts, scale.grid))
+    cuts, ends = (starts / len(k)).tolist(), np.column_stack([k[starts[:-1]], k[starts[1:] - 1]])
+    real_k = scale.coordinates(real[in_bins].reset_index(drop=True))[order]
+    rounding = _rounding(real_k, starts, ends, scale.grid, protection.among(order))
+    bins = Bins(scale, cuts, ends.tolist(), singles, entries, np.sort(means).tolist(), *rounding)
     levels = [*range(len(entries) - 1), *[None] * column.hasnans]
     return bins, CategoricalColumn("object", levels, sizes[entries[: len(levels)]].tolist(), len(means))

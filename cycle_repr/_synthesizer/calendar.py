@@ -7,7 +7,7 @@ __all__ = ['weekday_and_time', 'Calendar', 'choose_gaps', 'apply_gaps']
 
 # %% ../../nbs/library/synthesizer/09_calendar.ipynb #04a1705d
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,9 +44,12 @@ class Calendar:
 
     @classmethod
     def fit(cls, at: int, seconds: NDArray[Any]) -> Self:
-        weekday, time = weekday_and_time(seconds)
-        span, times = ([float(values.min()), float(values.max())] for values in (seconds, time))
-        return cls(at, span, np.unique(weekday).tolist(), times, _find_months(seconds // _DAY))
+        span = [float(seconds.min()), float(seconds.max())]
+        return cls(at, span, [], [], _find_months(seconds // _DAY)).keeping(*weekday_and_time(seconds))
+
+    def keeping(self, weekday: NDArray[Any], time: NDArray[Any]) -> Self:
+        """The same calendar, with these weekdays and times of day."""
+        return replace(self, weekdays=np.unique(weekday).tolist(), times=[float(time.min()), float(time.max())])
 
     def align(self, seconds: NDArray[Any], weekday: NDArray[Any], time: NDArray[Any]) -> NDArray[Any]:
         """The moments near `seconds` that have this `weekday` and `time`, as far as the span allows."""

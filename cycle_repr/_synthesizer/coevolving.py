@@ -75,7 +75,7 @@ def _clean_rows(batch: Mapping[str, Tensor], sizes: list[int], s: Settings, gene
 def _draw_noise(clean: MixedRows, s: Settings, generator: torch.Generator) -> MixedRows:
     source: dict[str, Any] = {"generator": generator, "device": generator.device}
     normal, shape = torch.randn(clean.numbers.shape, **source), clean.categories.shape
-    # Multinomial noise is drawn column by column. Another order would change what a seed gives.
+    # Multinomial noise is drawn column by column, as in the recorded studies, which another order wouldn't reproduce.
     uniform = torch.rand(shape, **source) if s.categories == "masking" else torch.rand(shape[::-1], **source).T
     return MixedRows(normal, uniform)
 
@@ -140,7 +140,7 @@ _REFIT = "Fit the table again with the default preset and its bins, which can."
 
 def check_conditions(model: TableObjective, names: Sequence[Hashable], fill: bool) -> None:
     """Refuse what the model can't do: filling holes, or taking these columns as given."""
-    what = "This model has no bins, being from the paper preset, release one or other settings, so it"
+    what = "This model has no bins, being from the paper preset or having settings that turn them off, so it"
     if fill:
         raise InputError(f"{what} can't impute. {_REFIT}")
     masked, layout = model.settings.categories == "masking" and model.settings.co_evolve, model.layout

@@ -21,8 +21,7 @@ from torch import Tensor
 
 from .._io.files import naming
 from .._io.values import distinct
-from .labels import OTHER
-from .scaling import fit_knots, interpolate_knots, is_continuous, position_spans
+from .scaling import MAX_KNOTS, fit_knots, interpolate_knots, is_continuous, position_spans
 from .settings import Settings
 from cycle_repr._synthesizer.values import (
     dtype_from_json,
@@ -33,6 +32,7 @@ from cycle_repr._synthesizer.values import (
     zone_to_json,
 )
 from .._tables.kinds import natively
+from .._tables.rare import OTHER
 from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/06_columns.ipynb #9c5fbde2
@@ -184,7 +184,7 @@ class ContinuousColumn:
     objects: str  # the type of the values, if pandas held them as Python objects
 
     @classmethod
-    def fit(cls, column: pd.Series, scaling: str) -> tuple[Self, NDArray[Any]]:
+    def fit(cls, column: pd.Series, scaling: str, max_knots: int = MAX_KNOTS) -> tuple[Self, NDArray[Any]]:
         """The description of `column`, and each row's span, as (rows, 2). A missing value spans everything."""
         native, spans = natively(column), np.tile([0.0, 1.0], (len(column), 1))
         assert native is not None
@@ -192,7 +192,8 @@ class ContinuousColumn:
         spans[column.notna()] = position_spans(k, scaling)
         first = column[native.index[0]]
         zone = None if getattr(first, "tzinfo", None) is None else zone_to_json(first.tzinfo)
-        return cls(dtype_to_json(column.dtype), grid, fit_knots(k, scaling).tolist(), zone, type(first).__name__), spans
+        knots = fit_knots(k, scaling, max_knots).tolist()
+        return cls(dtype_to_json(column.dtype), grid, knots, zone, type(first).__name__), spans
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
@@ -259,7 +260,7 @@ MAX_LEVELS = 10_000  # of all columns together
 
 def check_levels(total: int) -> None:
     if total > MAX_LEVELS:
-        advice = "Merge some, or pool the rare ones with min_count=."
+        advice = "Merge some, or pool more of them with a higher min_count=."
         raise InputError(f"The table has {total:,} categories in all, and the limit is {MAX_LEVELS:,}. {advice}")
 
 
@@ -268,7 +269,9 @@ def is_ordered(kind: pd.Series, column: pd.Series) -> bool:
     return bool(kind["kind"] != "category" or getattr(column.dtype, "ordered", False))
 
 
-def encode_table(table: pd.DataFrame, kinds: pd.DataFrame, s: Settings) -> tuple[TableLayout, dict[str, Tensor]]:
+def encode_table(
+    table: pd.DataFrame, kinds: pd.DataFrame, s: Settings, max_knots: int = MAX_KNOTS
+) -> tuple[TableLayout, dict[str, Tensor]]:
     """The layout of a checked table, with its `spans` (rows, continuous, 2) and `categories` (rows, categorical)."""
     layout, spans, codes = TableLayout(list(table), {}, {}), [np.empty((len(table), 0, 2))], [np.empty((len(table), 0))]
     for at, (name, column) in enumerate(table.items()):
@@ -276,7 +279,7 @@ def encode_table(table: pd.DataFrame, kinds: pd.DataFrame, s: Settings) -> tuple
         with naming(f"Column {name!r}"):
             to_json(name)  # refuses a name that couldn't be saved
             if continuous := is_continuous(kind, len(table), s):
-                layout.continuous[at], span = ContinuousColumn.fit(column, s.scaling)
+                layout.continuous[at], span = ContinuousColumn.fit(column, s.scaling, max_knots)
                 spans.append(span[:, None])
             if not continuous or kind["missing"]:
                 values = column.isna() if continuous else column

@@ -18,10 +18,11 @@ import pandas as pd
 from .._arguments import whole_number
 from .._io.files import naming
 from .columns import level_numbers, magnitudes
-from .given import as_column, overlay
-from .labels import OTHER, FreshIds
+from .given import as_column, cast, overlay
+from .labels import FreshIds
 from .rules import Cells, Rows, Rules
-from .._tables.kinds import check_table, named_columns
+from .._tables.kinds import check_table, named_columns, natively
+from .._tables.rare import is_other
 from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/18_conditions.ipynb #64bcfbf0
@@ -82,30 +83,32 @@ class Schema:
 
     def read(self, table: pd.DataFrame, fill: bool) -> Cells:
         """The modelled columns of `table`, in the model's types."""
-        cells = {}
+        cells, strange = {}, []
         for name, column in table.items():
             if name in self.examples:
                 facts = self.kinds.iloc[self.names.index(name)]
                 with naming(f"Column {name!r}"):
                     cells[name] = as_column(column, self.examples[name], labels=facts["kind"] == "category")
-                    _check_given(name, cells[name], self.examples[name], facts, fill)
+                    odd = _unknown_values(cells[name], self.examples[name], facts, fill)
+                if odd.sum() > (cells[name].count() / 2 if fill else 0):
+                    strange.append(name)
+        if strange:
+            cause = f"Values given for {strange[:50]} lie outside the range or the categories that the model knows."
+            warnings.warn(f"{cause} They are kept, and the other columns may not suit them.", stacklevel=2)
         return cells
 
 
-def _check_given(name: Hashable, column: pd.Series, examples: pd.Series, facts: pd.Series, fill: bool) -> None:
+def _unknown_values(column: pd.Series, examples: pd.Series, facts: pd.Series, fill: bool) -> Rows:
     if column.hasnans and not (fill or facts["missing"]):
         raise InputError("It is given as missing, which it never was in the table. To fill blanks in, call impute.")
-    if facts["kind"] != "category":
+    if facts["kind"] != "category" and examples.count():
         values, seen = magnitudes(column), magnitudes(examples)
-        odd, cause = (values < np.nanmin(seen)) | (values > np.nanmax(seen)), "lie outside its range in training"
-    else:
-        odd = (level_numbers(column, examples) < 0) & column.notna().to_numpy() & (not examples.isin([OTHER]).any())
-        cause, levels = "are categories that the model never saw", examples.dropna().tolist()
-        if odd.any() and not fill:
-            raise InputError(f"It has no category {column[odd].iloc[0]!r}. Its categories are {levels[:20]}.")
-    if odd.any():
-        message = f"In column {name!r}, {odd.sum():,} of the given values {cause}. The other columns may not suit them."
-        warnings.warn(message, stacklevel=2)
+        return np.asarray((values < np.nanmin(seen)) | (values > np.nanmax(seen)))
+    odd = (level_numbers(column, examples) < 0) & column.notna().to_numpy() & (not is_other(examples).any())
+    if odd.any() and not fill:
+        levels = examples.dropna().tolist()
+        raise InputError(f"It has no category {column[odd].iloc[0]!r}. Its categories are {levels[:20]}.")
+    return np.asarray(odd)
 
 # %% ../../nbs/library/synthesizer/18_conditions.ipynb #40182692
 def read_condition(schema: Schema, n_rows: int | None, given: Any) -> tuple[pd.DataFrame, pd.Index]:
@@ -139,7 +142,7 @@ _BATCH = 65_536
 
 
 def sample_batches(
-    draw: Draw, schema: Schema, frame: pd.DataFrame, given: Cells, index: pd.Index
+    draw: Draw, schema: Schema, frame: pd.DataFrame, given: Cells, index: pd.Index, seed: int
 ) -> Iterator[pd.DataFrame]:
     """One or more batches with this `index` between them. `given` is `frame` as the schema has read it."""
     for first in range(0, len(index) or 1, _BATCH):
@@ -149,11 +152,19 @@ def sample_batches(
             cells = complete(draw, list(schema.examples), schema.rules, given, rows)
         else:
             cells = {name: examples[:0] for name, examples in schema.examples.items()}
-        cells |= {name: ids.make(first, size) for name, ids in schema.ids.items()}
+        cells |= {name: ids.make(first, size, seed) for name, ids in schema.ids.items()}
         cells |= {name: column.take(rows) for name, column in frame.items() if name in schema.ids}
         yield as_frame({name: cells[name] for name in schema.names}, index[first : first + size])
 
 # %% ../../nbs/library/synthesizer/18_conditions.ipynb #e07b4137
+def _in_own_type(values: pd.Series, column: pd.Series, pooled: bool) -> pd.Series:
+    """Imputed `values` in the type of the user's `column`, if the model has `pooled` its labels as text."""
+    if not pooled or pd.api.types.infer_dtype(column.dropna().astype(object)) in ("string", "empty"):
+        return values
+    own = column.dropna().astype(object).infer_objects()
+    return cast(as_column(values.astype(object), own, labels=natively(own) is None), column.dtype)
+
+
 def impute_tables(draw: Draw, schema: Schema, table: pd.DataFrame, draws: int | None) -> Iterator[pd.DataFrame]:
     """`table` with its best guesses, or else as many `draws` of it."""
     numbered = check_table(table)
@@ -162,7 +173,8 @@ def impute_tables(draw: Draw, schema: Schema, table: pd.DataFrame, draws: int | 
             f"The table lacks the model's columns {lacking[:50]}. To have one filled in, add it as blanks."
         )
     given, columns = schema.read(numbered, fill=True), dict(numbered.items())
-    holes = {name: given[name].isna().to_numpy() for name, seen in schema.examples.items() if seen.notna().any()}
+    fillable = [name for name, seen in schema.examples.items() if not is_other(seen.dropna()).all()]
+    holes = {name: given[name].isna().to_numpy() for name in fillable}
     if left := [name for name, column in columns.items() if column.hasnans and name not in holes]:
         warnings.warn(f"The model knows no values for {left[:50]}, so their blanks stay blank.", stacklevel=4)
     rows = np.flatnonzero(np.any([np.zeros(len(table), bool), *holes.values()], axis=0))
@@ -172,5 +184,7 @@ def impute_tables(draw: Draw, schema: Schema, table: pd.DataFrame, draws: int | 
         filled = dict(columns)
         for name, hole in holes.items() if parts else ():
             values = pd.concat(part[name] for part in parts).take(rows.searchsorted(np.arange(len(table))) % len(rows))
-            filled[name] = overlay(columns[name], values.reset_index(drop=True), hole)
+            values = values.take(np.where(hole, np.arange(len(hole)), hole.argmax())).reset_index(drop=True)
+            pooled = bool(hole.any() and is_other(schema.examples[name]).any())
+            filled[name] = overlay(columns[name], _in_own_type(values, columns[name], pooled), hole)
         yield as_frame(filled, table.index).set_axis(table.columns, axis=1)

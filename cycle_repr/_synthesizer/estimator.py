@@ -8,13 +8,13 @@ __all__ = ['read_given', 'CoDi']
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #fa2a31d1
 import logging
 import os
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -24,10 +24,11 @@ from .cascade import CascadeObjective
 from .coevolving import TableObjective, check_conditions, co_evolve
 from .columns import TableLayout, encode_table, layout_from_json, layout_to_json
 from .conditions import Draw, Schema, impute_tables, read_condition, sample_batches
-from .labels import FreshIds, pool_rare
+from .labels import FreshIds
 from .levels import LevelLayout, fit_layout
+from .protection import Protected, Protection, protect_table, refuse_few_people, warn_of_losses
 from .revealing import calibrate_levels, reveal
-from .rules import Cells, Rules, fit_rules
+from .rules import Cells, Rules, fit_rules, protect_rules
 from .scaling import is_continuous
 from cycle_repr._synthesizer.settings import (
     SCHEMA,
@@ -39,7 +40,7 @@ from cycle_repr._synthesizer.settings import (
 )
 from .values import from_json, to_json
 from .._tables.kinds import Names, check_table, column_kinds, named_columns
-from .._tables.people import find_people
+from .._tables.people import MIN_COUNT, find_people
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
 from .._training.plan import seed_for
@@ -47,13 +48,14 @@ from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #407263cf
 def _build(
-    table: pd.DataFrame, kinds: pd.DataFrame, s: Settings, rules: Rules, seed: int, limit: Callable[[Any], Any]
+    protected: Protected, s: Settings, rules: Rules, seed: int, limit: Callable[[Any], Any]
 ) -> tuple[CascadeObjective | TableObjective, dict[str, Tensor]]:
     """The untrained model and the table's tensors. `limit` applies the user's budget to the sized settings."""
+    table, kinds = protected.table, protected.kinds
     if s.bins:
-        levels, tensors = fit_layout(table, kinds, s, rules.orderings(list(table)))
+        levels, tensors = fit_layout(protected, s, rules.orderings(list(table)))
         return CascadeObjective(levels, limit(sized_for_table(s, len(table), len(levels.columns))), seed), tensors
-    layout, tensors = encode_table(table, kinds, s)
+    layout, tensors = encode_table(table, kinds, s, protected.protection.max_knots)
     return TableObjective(layout, limit(sized_for_table(s, len(table), len(layout.categorical))), seed), tensors
 
 
@@ -100,6 +102,7 @@ def read_given(
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #0a92f0dd
 _KINDS = ("categorical", "numeric")
+_NAMING = ("subject", "ids", *_KINDS)  # the arguments that name columns
 
 
 class CoDi(Estimator):
@@ -112,6 +115,7 @@ class CoDi(Estimator):
     training_: dict[str, int]  # how many rows and steps there were, and which step's weights were kept
 
     _table: Schema
+    _columns_accepted = False  # set by a caller that has examined a table, and fits on a part of it
     _kind, _schema = "CoDi", SCHEMA
 
     def __init__(
@@ -123,12 +127,12 @@ class CoDi(Estimator):
         max_steps: int | None = None,  # the training budget; by default it follows the size of the table
         settings: Mapping[str, Any] | None = None,  # overrides of the preset's settings
         device: str = "auto",  # or "cpu", "cuda", "cuda:N"
-        random_state: int = 0,  # decides the initial weights, the held-out rows and all noise
+        random_state: int = 0,  # decides the initial weights, the held-out people and all noise
         rules: str | Sequence[str] | None = None,  # formulas that are true of every row, such as "shipped >= ordered"
         derived: Mapping[Any, str] | None = None,  # columns and their formulas, such as {"total": "quantity * price"}
         ids: Names = None,  # columns that aren't learned, and get fresh, unique values
         subject: Names = None,  # the column that says whose row it is, or False if each row is another person's
-        min_count: int = 1,  # a category with fewer rows than this becomes "(other)"
+        min_count: int = MIN_COUNT,  # no value that fewer people hold is sampled or saved; 1 turns that off
     ) -> None:
         self.preset, self.categorical, self.numeric, self.max_steps = preset, categorical, numeric, max_steps
         self.settings, self.device, self.random_state = settings, device, random_state
@@ -163,8 +167,8 @@ class CoDi(Estimator):
         given: Mapping[Any, Any] | pd.DataFrame | None = None,  # as in `sample`
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample` in batches, for when they don't fit in memory."""
-        draw = self._draw(random_state)
-        return sample_batches(draw, self._table, *read_given(self.model_, self._table, n_rows, given))
+        draw, seed = self._draw(random_state), self._seed(random_state)
+        return sample_batches(draw, self._table, *read_given(self.model_, self._table, n_rows, given), seed)
 
     def impute(
         self,
@@ -185,7 +189,7 @@ class CoDi(Estimator):
         self,
         folder: str | os.PathLike[str],  # where to write; it is created if need be
     ) -> None:
-        """Write the model to `folder` as JSON and safetensors. It holds every category, and the numbers' quantiles."""
+        """Write the model to `folder` as JSON and safetensors. It holds the common values, and coarse quantiles."""
         self._save(folder)
 
     @classmethod
@@ -198,38 +202,51 @@ class CoDi(Estimator):
         """Read what `save` wrote, on any device."""
         return cls._load(folder, device)
 
+    def _seed(self, random_state: int | None) -> int:
+        return whole_number("random_state", self.random_state if random_state is None else random_state, 0)
+
     def _draw(self, random_state: int | None) -> Draw:
-        seed = whole_number("random_state", self.random_state if random_state is None else random_state, 0)
+        seed = self._seed(random_state)
         self._require_fitted()
         device = pick_device(self.device)
         model: Any = (self.model_ if device.type == "cpu" else deepcopy(self.model_).to(device)).eval()
         generator = torch.Generator(device).manual_seed(seed_for(seed, "synthetic rows"))
         return partial(reveal, model, generator) if model.settings.bins else partial(co_evolve, model, generator)
 
-    def _modelled(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[Hashable], list[Hashable]]:
-        """A checked table without its ids and with rare categories pooled, and its categorical and numeric columns."""
-        ids, categorical, numeric = (named_columns(getattr(self, k), table, k) for k in ("ids", *_KINDS))
-        ids += find_people(table, self.subject, ids, min_count=1).columns
+    def _examine(self, whole: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Protection]:
+        """A checked table without its ids, its columns' kinds, and its people. This refuses what can't be learned."""
+        ids, categorical, numeric = (named_columns(getattr(self, k), whole, k) for k in ("ids", *_KINDS))
+        min_count = whole_number("min_count", self.min_count, 1)
+        people = find_people(whole, self.subject, ids, categorical + numeric, min_count)
+        ids += people.columns if self.subject is not None else []
         if both := [name for name in ids if name in categorical or name in numeric]:
             raise InputError(f"Column {both[0]!r} is named as ids, and also as categorical or numeric. Choose one.")
-        if len(set(ids)) == table.shape[1]:
+        if len({*ids, *people.columns}) == whole.shape[1]:
             raise InputError("Every column is named in ids, which leaves nothing to learn.")
-        table = table.iloc[:, [at for at, name in enumerate(table) if name not in ids]]
-        return pool_rare(table, whole_number("min_count", self.min_count, 1), categorical), categorical, numeric
+        table = whole.iloc[:, [at for at, name in enumerate(whole) if name not in ids]]
+        rng = np.random.default_rng(seed_for(self._seed(None), "rare values"))
+        protection = Protection(people.numbers, min_count, rng)
+        kinds = column_kinds(table, categorical, numeric, protection.count_common, self._columns_accepted)
+        refuse_few_people(protection.n_people, min_count)
+        learned = [at for at, name in enumerate(table) if name not in people.columns]
+        return table.iloc[:, learned], kinds.iloc[learned], protection
 
     def _prepare(self, table: pd.DataFrame) -> TrainingJob:
         (s, seed), whole = self._checked_arguments(), check_table(table)
-        s, (table, categorical, numeric) = reconciled(s, self.settings), self._modelled(whole)
-        kinds = column_kinds(table, categorical, numeric)
+        s = reconciled(s, self.settings)
+        real, kinds, protection = self._examine(whole)
+        protected = protect_table(real, kinds, protection, s)
+        table, kinds, _, protection = protected
         continuous = [name for at, name in enumerate(table) if is_continuous(kinds.iloc[at], len(table), s)]
-        rules = fit_rules(table, self.rules, self.derived, continuous)
+        rules = fit_rules(real, self.rules, self.derived, continuous)
+        if protection.min_count > 1:
+            rules = protect_rules(rules, real, table)
         ids = {name: FreshIds.fit(column) for name, column in whole.items() if name not in list(table)}
-        objective, tensors = _build(table, kinds, s, rules, seed, self._with_max_steps)
+        objective, tensors = _build(protected, s, rules, seed, self._with_max_steps)
         s, described = objective.settings, _describe_columns(whole, kinds, objective.layout, rules)
         schema = _schema_of(objective, described, ids, rules)
-        examples, held_out, held = split_rows(tensors, s, seed)
-        if s.held_out and not held:
-            warnings.warn(f"{len(table)} rows are too few to hold any out, so the model may repeat them.", stacklevel=3)
+        examples, held_out, held = split_rows(tensors, protection.people, s, protection.min_count, seed)
+        warn_of_losses(protected, len(whole))
 
         def learned() -> dict[str, Any]:
             if isinstance(objective, CascadeObjective):
@@ -248,8 +265,9 @@ class CoDi(Estimator):
         )
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        table, given = self._table, {k: getattr(self, k) for k in ("ids", *_KINDS)}
-        listed = {k: [to_json(n) for n in named_columns(v, table.names, k)] for k, v in given.items() if v is not None}
+        table = self._table
+        given = {k: getattr(self, k) for k in _NAMING if getattr(self, k) is not None and getattr(self, k) is not False}
+        listed = {k: [to_json(name) for name in named_columns(v, table.names, k)] for k, v in given.items()}
         listed |= {"derived": [[to_json(name), text] for name, text in self.derived.items()]} if self.derived else {}
         description = {
             "arguments": listed,
@@ -262,8 +280,9 @@ class CoDi(Estimator):
 
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
         arguments, s = description["arguments"], self.settings_
-        listed = {name: arguments.get(name) for name in ("ids", *_KINDS)}
+        listed = {name: arguments.get(name) for name in _NAMING}
         self.set_params(**{name: names and [from_json(column) for column in names] for name, names in listed.items()})
+        self.min_count = arguments.get("min_count", 1)  # a model that doesn't say had nothing taken out
         self.derived = arguments.get("derived") and {from_json(name): text for name, text in arguments["derived"]}
         if s.bins:
             self.model_ = CascadeObjective(LevelLayout.from_json(description["columns"]), s)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._io.files import naming
+from .._io.values import distinct
 from .bins import Bins, find_placeholders, fit_bins
 from .calendar import Calendar, apply_gaps, choose_gaps, weekday_and_time
 from cycle_repr._synthesizer.columns import (
@@ -28,11 +29,12 @@ from cycle_repr._synthesizer.columns import (
     magnitudes,
 )
 from .dependencies import Dependency, find_dependencies
-from .labels import OTHER
+from .protection import Protected
 from .scaling import is_continuous
 from .settings import Settings
 from .values import from_json, to_json
 from .._tables.kinds import MAX_CATEGORIES
+from .._tables.people import count_people
 
 # %% ../../nbs/library/synthesizer/11_levels.ipynb #fd89501b
 @dataclass(frozen=True)
@@ -145,24 +147,33 @@ def decode_cells(
     return [decode(at) for at in range(len(layout.names))], unusual
 
 # %% ../../nbs/library/synthesizer/11_levels.ipynb #e42a53f2
-def _fit_dependencies(cells: Sequence[pd.Series], kinds: pd.DataFrame, binned: set[int]) -> list[Dependency]:
-    facts, room = kinds.reset_index(drop=True), MAX_LEVELS // 2
+def _usually_repeats(column: pd.Series) -> bool:
+    return bool(np.median(np.bincount(distinct(column)[0])) >= 3)
+
+
+def _fit_dependencies(protected: Protected, binned: set[int]) -> list[Dependency]:
+    cells, protection = [column for _, column in protected.table.items()], protected.protection
+    facts, room = protected.kinds.reset_index(drop=True), MAX_LEVELS // 2
     facts = facts[facts["distinct"].between(2, MAX_CATEGORIES) & (facts["forced"] != "numeric")]
     facts = facts.assign(measured=facts["kind"] != "category", fewer=-facts["distinct"])
     places = list(facts.sort_values(["fewer", "measured"], kind="stable").index)
     fitted = [CategoricalColumn.fit(cells[at], ordered=False, describe=False) for at in places]
-    known = [np.where(cells[at].isna(), -1, codes) for at, (_, codes) in zip(places, fitted, strict=True)]
+    hidden = [cells[at].isna().to_numpy() | protection.is_rare(protected.real.iloc[:, at]) for at in places]
+    known = [np.where(rows, -1, codes) for rows, (_, codes) in zip(hidden, fitted, strict=True)]
     groups = [
-        None if at in binned and np.median(column.counts) < 3 else np.where(cells[at].isin([OTHER]), -1, codes)
-        for at, (column, _), codes in zip(places, fitted, known, strict=True)
+        None if at in binned and not _usually_repeats(protected.real.iloc[:, at]) else codes
+        for at, codes in zip(places, known, strict=True)
     ]
     found, unbinned = [], set[int]()
     for a, b in find_dependencies(np.column_stack(known).astype(np.int16), groups) if places else []:
         more = unbinned | ({places[a], places[b]} & binned)
         if facts["distinct"].loc[list(more)].sum() <= room:
             unbinned, lookup, leader = more, np.full(len(fitted[a][0].counts) + 1, -1), np.asarray(groups[a])
-            np.maximum.at(lookup, leader, known[b])
-            blank = len(fitted[b][0].counts) - 1 if ((leader >= 0) & (known[b] < 0)).any() else -1
+            pairs = np.where(known[b] < 0, -1, leader)
+            np.maximum.at(
+                lookup, np.where(count_people(pairs, protection.people) < protection.min_count, -1, pairs), known[b]
+            )
+            blank = len(fitted[b][0].counts) - 1 if cells[places[b]][leader >= 0].hasnans else -1
             found.append(Dependency(places[a], places[b], lookup[:-1].tolist(), blank))
     return found
 
@@ -174,41 +185,67 @@ def _without_placeholders(column: pd.Series) -> NDArray[Any]:
 
 
 def _choose_layout(
-    table: pd.DataFrame, kinds: pd.DataFrame, s: Settings, orderings: Sequence[tuple[int, int]]
+    protected: Protected, s: Settings, orderings: Sequence[tuple[int, int]]
 ) -> tuple[LevelLayout, set[int]]:
     """A layout with its dependencies and gaps but no columns yet, and the places of the columns to bin."""
+    table, kinds = protected.table, protected.kinds
     cells, kind = [column for _, column in table.items()], list(kinds["kind"])
     binned = {at for at in range(len(cells)) if is_continuous(kinds.iloc[at], len(table), s)}
-    dependencies = _fit_dependencies(cells, kinds, binned) if s.dependencies else []
+    dependencies = _fit_dependencies(protected, binned) if s.dependencies else []
     tied = {at for one in dependencies for at in (one.leader, one.follower)}
     pairs = [(a, b) for a, b in orderings if kind[a] == kind[b] != "category" and {a, b} & binned and not {a, b} & tied]
-    gaps = choose_gaps({at: _without_placeholders(cells[at]) for pair in pairs for at in pair}, pairs)
+    real = [column.where(cells[at].notna()) for at, (_, column) in enumerate(protected.real.items())]
+    gaps = choose_gaps({at: _without_placeholders(real[at]) for pair in pairs for at in pair}, pairs)
     return LevelLayout(list(table), gaps=gaps, dependencies=dependencies), binned.union(*gaps) - tied
+
+# %% ../../nbs/library/synthesizer/11_levels.ipynb #bee491cf
+def _training_helpers(
+    layout: LevelLayout, protected: Protected, levels: NDArray[Any]
+) -> list[tuple[pd.Series, pd.Series]]:
+    """Each helper as the model may see it, and as it really was."""
+
+    def helpers_of(table: pd.DataFrame) -> list[pd.Series]:
+        return _helper_columns(layout, dict(enumerate(column for _, column in table.items())), levels)
+
+    def filled(helper: pd.Series) -> pd.Series:
+        return helper.fillna(pd.Series(np.resize(helper.dropna().to_numpy(), len(helper))))
+
+    pairs = []
+    for real, invented in zip(helpers_of(protected.real), helpers_of(protected.table), strict=True):
+        helper = protected.protection.numbers(real)
+        pairs.append((filled(helper), real) if helper.count() else (filled(invented), invented))
+    return pairs
 
 # %% ../../nbs/library/synthesizer/11_levels.ipynb #d66aaa70
 def fit_layout(
-    table: pd.DataFrame, kinds: pd.DataFrame, s: Settings, orderings: Sequence[tuple[int, int]] = ()
+    protected: Protected, s: Settings, orderings: Sequence[tuple[int, int]] = ()
 ) -> tuple[LevelLayout, dict[str, Tensor]]:
-    """The layout of a checked table, and its tensors. `orderings` are the pairs of columns that rules compare."""
-    layout, binned = _choose_layout(table, kinds, s, orderings)
+    """The layout of a table, and its tensors. `orderings` are the pairs of columns that rules compare."""
+    table, kinds, _, protection = protected
+    layout, binned = _choose_layout(protected, s, orderings)
     cells, n_bins = dict(enumerate(column for _, column in table.items())), min(s.bins, MAX_LEVELS // (len(binned) + 1))
 
-    def add(at: int, in_bins: bool, ordered: bool) -> None:
+    def add(at: int, real: pd.Series, in_bins: bool, ordered: bool) -> None:
         if in_bins:
-            layout.continuous[at], column = fit_bins(cells[at], n_bins)
+            layout.continuous[at], column = fit_bins(cells[at], n_bins, real, protection)
         layout.columns.append(column if in_bins else CategoricalColumn.fit(cells[at], ordered)[0])
 
-    for at, name in enumerate(layout.names):
+    for at, (name, real) in enumerate(protected.real.items()):
         with naming(f"Column {name!r}"):
             to_json(name)  # refuses a name that couldn't be saved
-            add(at, at in binned, is_ordered(kinds.iloc[at], cells[at]))
+            add(at, real, at in binned, is_ordered(kinds.iloc[at], cells[at]))
     check_levels(sum(len(column.counts) for at, column in enumerate(layout.columns) if at not in binned))
     tensors = encode_cells(layout, cells, len(table))
     levels = tensors["categories"].numpy()
     for at, bins in layout.continuous.items():
         if kinds["kind"].iloc[at] == "date":
             layout.calendars.append(Calendar.fit(at, magnitudes(cells[at])[bins.in_bins(levels[:, at])]))
-    for at, helper in enumerate(helpers := _helper_columns(layout, cells, levels), len(cells)):
-        cells[at] = helper.fillna(pd.Series(np.resize(helper.dropna().to_numpy(), len(helper))))
-        add(at, cells[at].nunique() > min(s.max_levels, max(10, len(table) / s.rows_per_level)), ordered=True)
+    helpers = _training_helpers(layout, protected, levels)
+    for i, calendar in enumerate(layout.calendars):
+        weekday, time = (magnitudes(helper) for helper, _ in helpers[2 * i : 2 * i + 2])
+        layout.calendars[i] = calendar.keeping(weekday, time)
+    most_levels = min(s.max_levels, max(10, protection.n_people / s.rows_per_level))
+    for at, (helper, real) in enumerate(helpers, len(cells)):
+        cells[at] = helper
+        add(at, real.fillna(helper), helper.nunique() > most_levels, ordered=True)
     return layout, encode_cells(layout, cells, len(table)) if helpers else tensors

@@ -21,6 +21,7 @@ from .columns import magnitudes
 from .dependencies import reveal_order
 from .levels import LevelLayout, decode_cells, encode_cells
 from .scaling import to_positions, to_scores
+from .._tables.rare import OTHER
 from ..codi.coevolution import MixedRows
 from ..diffusion import gaussian, multinomial
 from ..errors import TrainingError
@@ -29,8 +30,11 @@ from ..errors import TrainingError
 def _restrict(layout: LevelLayout, logits: Tensor, levels: Tensor, at: int, fill: bool) -> tuple[Tensor, Tensor]:
     """The probabilities of the column `at` given its `logits`, both (rows, levels), and the rows that had no choice."""
     options = torch.arange(logits.shape[1], device=logits.device)
-    if fill and len(options) > 1 and layout.columns[at].has_missing:
-        logits = logits.masked_fill(options == len(options) - 1, -torch.inf)
+    column = layout.columns[at]
+    if fill:
+        no_answer = torch.tensor([level == OTHER for level in column.levels], device=logits.device)
+        no_answer[-1] |= column.has_missing
+        logits = logits if no_answer.all() else logits.masked_fill(no_answer, -torch.inf)
     stuck = torch.zeros(len(logits), dtype=torch.bool, device=logits.device)
     for one in layout.dependencies:
         if at in (one.leader, one.follower):

@@ -85,7 +85,7 @@ def _repeats_agree(key: NDArray[Any], column: pd.Series) -> bool:
 def _shared_traits(table: pd.DataFrame) -> Iterator[list[Hashable]]:
     """Sets of columns in which groups of rows agree as one person's rows would."""
     columns = dict(table.items())
-    keys = {name: pd.factorize(column)[0] for name, column in columns.items()}
+    keys = {name: np.where(column.isna(), -1, distinct(column)[0]) for name, column in columns.items()}
     births = [name for name, column in columns.items() if _holds_births(column)]
     for name in births:
         others = [other for other in columns if other != name and _repeats_agree(keys[name], columns[other])]
@@ -93,9 +93,9 @@ def _shared_traits(table: pd.DataFrame) -> Iterator[list[Hashable]]:
             yield [name, *others]
     traits = [name for name in columns if _TRAIT.search(words_of(name)) or _BIRTH.search(words_of(name))]
     for name in (name for name, column in columns.items() if _holds_sexes(column)):
-        for key in ([other] for other in columns):
-            if _repeats_agree(keys[key[0]], columns[name]):
-                yield [*key, name]
+        for other in columns:
+            if _repeats_agree(keys[other], columns[name]):
+                yield [other, name]
         together = pd.MultiIndex.from_arrays([keys[trait] for trait in traits]) if traits else None
         if together is not None and _repeats_agree(together.factorize()[0], columns[name]):
             yield [*traits, name]

@@ -93,8 +93,9 @@ def test_an_id_is_refused_until_it_is_dropped(run, refused):
 def test_rules_ids_pooling_and_a_condition_reach_the_output_and_the_report(run, refused):
     table = read_table("real.csv").assign(order=range(120), item=[*"ab" * 20, *(f"rare {i}" for i in range(80))])
     table.assign(high=table["x"].round() + 1, twice=2 * table["y"]).to_csv("orders.csv", index=False)
-    assert "--id, --min-count" in refused("synthesize orders.csv --out fake.csv")
-    options = "--id order --min-count 5 --rule 'high >= x' --derived 'twice = 2 * y' --given ward=007 --given kids="
+    assert "--id" in refused("synthesize orders.csv --out fake.csv")
+    options = "--id order --categorical item --rule 'high >= x' --derived 'twice = 2 * y'"
+    options += " --given ward=007 --given kids="
     run(f"synthesize orders.csv --out fake.csv --report report --save model {options} {QUICK}")
     run("synthesize model --out more.csv --given seen=2020-02-03")
     rows, more = read_table("fake.csv"), read_table("more.csv")

@@ -42,7 +42,7 @@ def mixed():
             "arrow": many.astype("int32[pyarrow]").mask(gaps),
             "bool": choice(True, False),
             "boolean": choice(True, False, None, dtype="boolean"),
-            "grade": choice("low", "high", None, dtype=pd.CategoricalDtype(["low", "unused", "high"], ordered=True)),
+            "grade": choice("low", "high", None, dtype=pd.CategoricalDtype(["low", "high"], ordered=True)),
             "band": pd.cut(many, [-1, 100, 500]),
             "date": days.mask(gaps),
             "zoned": days.dt.tz_localize("Europe/Berlin"),
@@ -164,8 +164,8 @@ def test_kinds_can_be_overridden_and_are_saved(tmp_path, caplog):
         (pd.DataFrame(np.zeros((2, 1_001))), {}, "limit is 1,000"),
         (pd.DataFrame({"a": [1.0, np.inf]}), {}, "'a' is infinite in row 1"),
         (pd.DataFrame({"a": [[1], [2]]}), {}, "'a' holds lists"),
-        (pd.DataFrame({"a": [1j, 1j]}), {}, "Column 'a': A value of type complex"),
-        (pd.DataFrame({"a": np.arange(9_000) % 2_001}).astype(str), {}, "2,001 categories"),
+        (pd.DataFrame({"a": [1j] * 20}), {}, "Column 'a': A value of type complex"),
+        (pd.DataFrame({"a": np.arange(11_000) % 2_001}).astype(str), {}, "2,001 categories"),
         (pd.DataFrame({"a": [1, 1]}), {"categorical": ["b"]}, "names 'b', which is no column"),
         (pd.DataFrame({"a": ["x", "x"]}), {"numeric": "a"}, "neither numbers nor dates"),
         (pd.DataFrame({"a": [1, 1]}), {"numeric": "a", "categorical": "a"}, "both categorical and numeric"),
@@ -184,11 +184,11 @@ def test_python_datetimes_stay_datetimes():
     assert all(isinstance(value, datetime.datetime) for value in quick(table).sample(5)["at"])
 
 
-def test_rare_labels_pass_when_named_and_get_a_warning():
+def test_rare_labels_pass_when_named_and_are_pooled_with_a_warning():
     table = pd.DataFrame({"state": [f"s{i % 34}" for i in range(60)]})
     with pytest.raises(InputError, match="categorical="):
         quick(table)
-    with pytest.warns(UserWarning, match="34 categories in 60 rows"):
+    with pytest.warns(UserWarning, match=r"most of 'state' becomes \(other\)"):
         quick(table, categorical="state")
 
 

@@ -61,7 +61,7 @@ def test_the_guess_is_the_conditional_mean_and_intervals_cover_as_often_as_they_
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_model_of_the_first_release_says_what_it_cannot_do(preset):
+def test_a_model_without_bins_says_what_it_cannot_do(preset):
     model = CoDi.load(RELEASED / f"CoDi-{preset}")
     rows, kinds = model.sample(5), model.columns_["modelled_as"]
     with pytest.raises(InputError, match=r"can't impute\. Fit the table again"):

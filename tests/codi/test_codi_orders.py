@@ -83,8 +83,8 @@ def test_neither_rows_nor_the_saved_model_hold_a_rare_category_or_an_id(model, r
 def test_pooling_makes_2900_codes_usable():
     table = pd.DataFrame({"product": [f"P{i}" for i in [*range(2_900), *list(range(20)) * 200]]})
     with pytest.raises(InputError, match="min_count="):
-        CoDi(**TINY).fit(table)
-    assert CoDi(min_count=5, **TINY).fit(table).sample(999)["product"].nunique() == 21
+        CoDi(min_count=1, **TINY).fit(table)
+    assert CoDi(**TINY).fit(table).sample(999)["product"].nunique() == 21
 
 
 @pytest.mark.parametrize(

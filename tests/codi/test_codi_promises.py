@@ -28,22 +28,23 @@ SHAPES = {
 }
 
 
-def fitted(preset="default", table=TABLE, steps=3, checkpoint=None, device="cpu", seed=0, **settings):
-    model = CoDi(preset, max_steps=steps, settings=SMALL | settings, device=device, random_state=seed)
+def fitted(preset="default", table=TABLE, steps=3, checkpoint=None, device="cpu", seed=0, min_count=5, **settings):
+    model = CoDi(
+        preset, max_steps=steps, settings=SMALL | settings, device=device, random_state=seed, min_count=min_count
+    )
     return model.fit(table, checkpoint=checkpoint, progress=False)
 
 
 @presets
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.filterwarnings("ignore:.*too few to hold any out")
 def test_any_shape_trains_with_finite_losses(preset, shape):
-    model = fitted(preset, SHAPES[shape])
+    model = fitted(preset, SHAPES[shape], min_count=5 if len(SHAPES[shape]) >= 15 else 1)
     assert np.isfinite(model.history_.iloc[-1]).all()
     pd.testing.assert_series_equal(model.sample(3).dtypes, SHAPES[shape].dtypes)
 
 
-def test_a_table_too_small_to_spare_rows_says_so():
-    with pytest.warns(UserWarning, match="7 rows are too few to hold any out"):
+def test_a_table_too_small_to_spare_rows_is_refused():
+    with pytest.raises(InputError, match=r"There are 7 people.*min_count=1"):
         fitted(table=TABLE[:7])
 
 

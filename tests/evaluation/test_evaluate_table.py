@@ -116,9 +116,9 @@ def test_a_few_dozen_rows_are_enough_to_fail():
 
 def test_the_warning_about_rare_categories_comes_once():
     table = simulate_circles(150).assign(town=[f"town {i % 40}" for i in range(150)])
-    with pytest.warns(UserWarning, match="will reappear") as caught:
+    with pytest.warns(UserWarning, match="Nothing is kept") as caught:
         evaluate_table(table, CoDi(**QUICK), fit_params={"progress": False})
-    assert sum("will reappear" in str(warning.message) for warning in caught) == 1
+    assert sum("Nothing is kept" in str(warning.message) for warning in caught) == 1
 
 
 STEPS = np.random.default_rng(0).permutation(40)

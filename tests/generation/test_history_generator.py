@@ -216,7 +216,7 @@ def test_a_later_covariate_or_value_does_not_reach_a_future(few):
     first = events.groupby("subject", as_index=False)["time"].min()
     people = first.assign(time=first["time"] + pd.Timedelta(days=1), age=np.arange(100.0))
     generator, at = (
-        quick(events, covariates=people),
+        quick(events, covariates=people, numeric="age"),
         first.rename(columns={"time": "prediction_time"}),
     )
     later = events["time"] > events["subject"].map(first.set_index("subject")["time"])

@@ -30,7 +30,7 @@ def encoder(preset, **settings):
 
 
 def codi(preset, **settings):
-    return CoDi(preset, settings={"width": 16, "batch_size": 128} | settings, **RUN)
+    return CoDi(preset, settings={"width": 16, "batch_size": 128} | settings, min_count=1, **RUN)
 
 
 RUNS = {

@@ -110,7 +110,7 @@ def test_each_negative_changes_what_its_name_says(negative, changed, sources, ha
 
 def fit(task, steps, validation=None, settings=TINY, **options):
     training, usual = training_and_validation(task)
-    model = ConvergingCoDi("paper", max_steps=steps, settings=settings)
+    model = ConvergingCoDi("paper", max_steps=steps, settings=settings, min_count=1)
     return model.fit(training, validation=usual if validation is None else validation, progress=False, **options)
 
 

@@ -1,4 +1,4 @@
-"""Columns that identify people are refused or warned of, and harmless ones pass in silence."""
+"""Columns that identify people are refused, and harmless ones pass in silence."""
 
 import warnings
 from itertools import product
@@ -47,17 +47,25 @@ def test_repeated_personal_details_are_refused_until_called_harmless(name, value
 @pytest.mark.parametrize(
     ("name", "values", "times", "message"),
     [
-        ("who", NAMES, 60, "may hold names"),
-        ("name", [f"person {i}" for i in range(150)], 60, "may hold names"),
-        ("doctor_name", NAMES[:8], 60, "may hold names"),
-        ("kontakt", PHONES, 6, "may hold phone numbers.*numeric="),
-        ("kontakt", SPELLED, 60, "may hold phone numbers"),
+        ("who", NAMES, 60, "looks like names"),
+        ("name", [f"person {i}" for i in range(150)], 60, "looks like names"),
+        ("doctor_name", NAMES[:8], 60, "looks like names"),
+        ("patient", NAMES[:8], 60, "looks like names"),
+        ("kontakt", PHONES, 6, "looks like phone numbers.*numeric="),
+        ("kontakt", SPELLED, 60, "looks like phone numbers"),
         ("kunde", WORDS, 6, "150 categories in 900 rows"),
+        ("from", [f"A B <user{i}@example.org>" for i in range(50)], 20, "looks like e-mail addresses"),
+        ("note", ["fine", "late", "ask user1@example.org."], 60, "looks like e-mail addresses"),
+        ("note", ["fine", "late", "lives at 12 Bakn Road, alone"], 60, "looks like addresses"),
+        ("day", [20200101, 20200102, 20200215], 60, "YYYYMMDD dates"),
     ],
 )
-def test_one_sign_alone_is_a_warning(name, values, times, message):
-    with pytest.warns(UserWarning, match=message):
-        column_kinds(repeated(name, values, times))
+def test_one_sign_alone_is_refused_until_called_harmless(name, values, times, message):
+    table = repeated(name, values, times)
+    with pytest.raises(InputError, match=message) as error:
+        column_kinds(table)
+    assert str(values[-1]) not in str(error.value)
+    assert column_kinds(table, categorical=name).loc[name, "kind"] == "category"
 
 
 @pytest.mark.parametrize(
@@ -70,6 +78,7 @@ def test_one_sign_alone_is_a_warning(name, values, times, message):
         ("population", (10 ** RNG.uniform(4, 9, 150)).astype(int), 6),
         ("mobile", RNG.integers(0, 900, 150), 6),
         ("phone", ["yes", "no"], 60),
+        ("item", ["2 @ 1.50", "SET OF 3 RETRO CAKE TINS", "@home", "4 Wheel"], 60),
         ("day", pd.date_range("2020-01-01", periods=150).astype(str), 60),
     ],
 )

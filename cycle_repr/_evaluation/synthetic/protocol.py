@@ -28,8 +28,8 @@ from .rejection import without_near_copies
 from .relations import broken_rules
 from .report import TableReport
 from ..._synthesizer.estimator import CoDi
-from ..._synthesizer.labels import OTHER
-from ..._tables.kinds import Names, check_table, column_kinds, may_identify, named_columns
+from ..._tables.kinds import Names, check_table, may_identify, named_columns
+from ..._tables.rare import OTHER
 from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/synthetic/10_protocol.ipynb #996adff6
@@ -85,7 +85,7 @@ def _roles(
 def _refuse_ids(table: pd.DataFrame, model: Any) -> None:
     if isinstance(model, CoDi):
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            column_kinds(*model._modelled(table))
+            model._examine(table)
 
 # %% ../../../nbs/library/evaluation/synthetic/10_protocol.ipynb #7fdc2068
 def _pooled(frames: list[pd.DataFrame], numeric: list[Hashable]) -> tuple[list[pd.DataFrame], list[Hashable]]:

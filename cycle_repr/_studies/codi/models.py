@@ -93,7 +93,9 @@ def build_codi(variant: Variant, task: TableTask, scale: StudyScale, seed: int) 
         kinds = {"numeric": task.numeric, "categorical": [name for name in task.train if name not in task.numeric]}
         settings |= {} if scale.name == "paper" else {"batch_size": 256}
     settings |= {"width": 8, "diffusion_steps": 4, "batch_size": 64} if scale.tiny else {}
-    return CoDi(variant.preset, **kinds, max_steps=scale.steps(variant.steps), settings=settings, random_state=seed)
+    steps = scale.steps(variant.steps)
+    # The paper has no rule for rare values, and these tables are public.
+    return CoDi(variant.preset, **kinds, max_steps=steps, settings=settings, random_state=seed, min_count=1)
 
 # %% ../../../nbs/library/studies/codi/01_models.ipynb #0267cfa9
 def _measure(cached: CachedRun, task: TableTask, rows: int) -> dict[str, Any]:

@@ -1,0 +1,138 @@
+"""No value, time or length that fewer than five subjects have is sampled or saved. All subjects here are simulated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cycle_repr import HistoryGenerator, InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(leave some things out|Nothing is kept|have no (past|future))")
+N = 200
+
+
+def fitted(events, covariates=None, **options):
+    model = HistoryGenerator(max_steps=2, settings={"width": 8}, **options)
+    return model.fit(events, covariates=covariates, progress=False)
+
+
+def saved(model, folder):
+    model.save(folder)
+    return b"".join(path.read_bytes() for path in sorted(folder.iterdir()))
+
+
+def cohort():
+    rng = np.random.default_rng(0)
+    subject = np.arange(N).repeat(rng.integers(1, 6, N))
+    minutes = rng.integers(700, size=len(subject)) * 1_440 + rng.integers(480, 1_000, len(subject))
+    events = pd.DataFrame({"subject": subject, "time": pd.Timestamp("2020-01-01") + pd.to_timedelta(minutes, "min")})
+    events["code"] = rng.choice(["lactate", "cough", "fever"], len(events))
+    events["value"] = np.where(events["code"] == "lactate", rng.uniform(0.5, 4, len(events)).round(1), np.nan)
+    people = pd.DataFrame({"subject": range(N), "income": rng.integers(10_000, 90_000, N)})
+    return events, people.assign(job=rng.choice(["Clerk", "Nurse"], N))
+
+
+def with_outlier(events, times, code="lactate", value=27.3):
+    return pd.concat([events, pd.DataFrame({"subject": N, "time": times, "code": code, "value": value})])
+
+
+def test_one_patients_many_results_and_visits_stay_hidden(tmp_path):
+    events, _ = cohort()
+    model = fitted(with_outlier(events, pd.date_range("2020-03-01 03:17", periods=40, freq="3D")))
+    made = model.sample(3_000).events
+    assert made["value"].max() < 4
+    assert made.groupby("subject")["time"].nunique().max() <= 5
+    assert made["time"].dt.hour.min() >= 8
+    assert np.float64(27.3).tobytes() not in saved(model, tmp_path)
+
+
+def test_the_first_and_last_dates_gaps_and_sizes_stay_hidden():
+    events, _ = cohort()
+    big = pd.DataFrame({"subject": np.arange(60) % 5, "code": [f"c{i // 5}" for i in range(60)]})
+    big["time"] = pd.Timestamp("2020-06-01 09:00") + pd.to_timedelta(big.index // 5 * (big["subject"] > 0), "D")
+    model = fitted(with_outlier(pd.concat([events, big]), pd.to_datetime(["1931-05-06 09:00", "2077-01-02 09:00"])))
+    made, timing = model.sample(3_000).events, model.model_.layout.timing
+    assert made["time"].min().normalize() >= events.groupby("subject")["time"].min().nsmallest(4).max().normalize()
+    assert made["time"].max().normalize() <= events.groupby("subject")["time"].max().nlargest(4).min()
+    assert made.groupby(["subject", "time"]).size().max() <= 2
+    assert max(timing.gap.high + timing.span.high) < 700
+    assert np.isfinite(model.history_.iloc[-1]).all()
+
+
+def test_the_saved_generator_is_the_same_whatever_an_outlier_holds(tmp_path):
+    files = []
+    for time, value, income, job in [
+        ("1931-05-06 03:17", 27.3, 4_871_233, "Chief"),
+        ("1990-01-09", 9.9, 99_001, "Spy"),
+    ]:
+        events, people = cohort()
+        people.loc[N] = N, income, job
+        model = fitted(with_outlier(events, pd.to_datetime([time]), value=value), people)
+        files.append(saved(model, tmp_path / job))
+    assert files[0] == files[1]
+
+
+def test_values_that_few_subjects_have_for_a_code_are_left_out():
+    events, _ = cohort()
+    events.loc[events[events["code"] == "fever"].drop_duplicates("subject").index[:4], "value"] = 41.7
+    with pytest.warns(UserWarning, match="4 values belong to codes that too few subjects have values for"):
+        made = fitted(events).sample(1_000).events
+    assert made.loc[made["code"] == "fever", "value"].isna().all()
+
+
+@pytest.mark.parametrize("name", ["ssn", "x"])
+def test_ids_among_the_covariates_are_refused(name):
+    events, people = cohort()
+    people[name] = np.random.default_rng(0).integers(10**8, 10**9, N)
+    with pytest.raises(InputError, match=rf"covariates: Column '{name}' looks like ids.*Drop it\. .*numeric="):
+        fitted(events, people)
+    with pytest.raises(InputError, match=f"covariates: Column '{name}' looks like ids"):
+        HistoryGenerator()._examine_covariates(events, people)
+
+
+def test_covariates_can_be_vouched_for(tmp_path):
+    events, people = cohort()
+    people["wealth"] = np.random.default_rng(0).integers(10**6, 10**7, N)
+    people["area"] = np.where(people.index < 20, people.index + 7_000, people.index % 3)
+    model = fitted(events, people, numeric="wealth", categorical=people.columns[-1:])
+    assert b"7013" not in saved(model, tmp_path).replace(b".", b" ").split()
+    loaded = HistoryGenerator.load(tmp_path)
+    assert set(loaded.sample(300).covariates["area"]) == {"0", "1", "2", "(other)"}
+    assert (loaded.numeric, loaded.categorical) == (["wealth"], ["area"])
+    assert len(loaded.extend(events, covariates=people))
+
+
+def test_samples_with_different_seeds_share_no_subject_or_visit():
+    events = cohort()[0]
+    model = fitted(events.assign(visit=range(len(events))))
+    a, b = (model.sample(100, random_state=seed).events for seed in (1, 2))
+    assert not a["subject"].isin(b["subject"]).any()
+    assert not a["visit"].isin(b["visit"]).any()
+
+
+def test_too_few_subjects_are_refused():
+    with pytest.raises(InputError, match="There are 12 people"):
+        fitted(cohort()[0].query("subject < 12"))
+
+
+@pytest.mark.parametrize("with_covariates", [False, True])
+@pytest.mark.parametrize("reason", ["dead", "late", "nobody"])
+def test_nothing_to_extend_gives_no_rows(reason, with_covariates):
+    events, people = cohort()
+    events, people = events.assign(system="s", visit=range(len(events))), people if with_covariates else None
+    last = events.sort_values("time").drop_duplicates("subject", keep="last")[:20]
+    deaths = last.assign(system="death", code="death", value=np.nan)
+    model = fitted(pd.concat([events, deaths]), people)
+    asked = deaths if reason == "dead" else last.assign(time=pd.Timestamp("2030-01-01"))
+    for some in (asked, asked[:1]):
+        at = some.rename(columns={"time": "prediction_time"})[["subject", "prediction_time"]]
+        futures = model.extend(some, at=at[:0] if reason == "nobody" else at, covariates=people, draws=2)
+        assert (len(futures), list(futures)) == (0, [*events, "prediction_time", "draw"])
+
+
+@pytest.mark.filterwarnings("ignore:.*doesn't know")
+def test_a_subject_with_no_known_code_is_extended_from_an_empty_past():
+    events = cohort()[0]
+    at = pd.DataFrame({"subject": [N], "prediction_time": pd.Timestamp("2020-06-01")})
+    futures = fitted(events).extend(with_outlier(events, at["prediction_time"], "unheard of"), at=at, draws=20)
+    assert len(futures)
+    assert (futures["time"] > futures["prediction_time"]).all()
