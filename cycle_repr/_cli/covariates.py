@@ -162,10 +162,11 @@ class Sources:
 
         cohort, table = self.cohort if cohort is None else cohort, None
         if (file := self.file) is not None:
-            options = {"at": _times(events, cohort), **self.arguments}
+            options: dict[str, Any] = {"at": _times(events, cohort), **self.arguments}
 
             def read(form: str | None) -> "pd.DataFrame":
-                return read_covariates(file, **{"date_format": form} | options)
+                arguments: dict[str, Any] = {"date_format": form} | options
+                return read_covariates(file, **arguments)
 
             table = _with_flags(lambda: _in_either_format(read, self.date_format))
         table = _with_cohort(table, cohort, self.from_cohort) if cohort is not None and self.from_cohort else table

@@ -34,7 +34,9 @@ class OutcomeOptions:
     recurrent: Annotated[
         bool | None, option("Outcome", None, "Count the codes each time, not only the first.", "--recurrent")
     ] = None
-    observed_until: Annotated[str | None, option("Outcome", "DATE", "When everyone's follow-up ends, if known.")] = None
+    observed_until: Annotated[
+        str | None, option("Outcome", "DATE", "The last day of follow-up, if not the data's own.")
+    ] = None
     protocol: Annotated[str | None, option("Outcome", "NAME", "default, or paper, whose scores are biased.")] = None
     controls_per_case: Annotated[int | None, option("Outcome", "N", "Keep only so many controls, weighted.")] = None
     cohort: Annotated[

@@ -24,8 +24,9 @@ from .._events.formats.common import join_shards, tables_under
 from .._events.formats.databases import Database
 from .._events.formats.published import is_meds
 from .._events.labels import LABEL_HEADERS, TableSource, read_labels
-from .._events.reading import open_database, read_kinds, read_tables
+from .._events.reading import open_database, read_diagnoses, read_kinds
 from .._io.files import TableReader, naming, open_table
+from .._io.times import without_zone
 from .._io.values import text_column
 from .._tables.kinds import Names
 from .._tables.reading import with_types
@@ -90,24 +91,22 @@ def _times_of(at: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"subject": rows["subject"].array, "time": times.array})
 
 # %% ../../nbs/library/datasets/12_covariates.ipynb #b1e8a5a7
-def _visit_times(database: Database, source: TableSource) -> pd.DataFrame:
+def _visit_times(database: Database) -> pd.DataFrame:
     """The times of the visits that `read_events` gives, with any `include` or without."""
     with warnings.catch_warnings(action="ignore"):  # they are about the events, and `read_events` gives them
-        grouped = read_kinds(database, None, RowCounts())
-        pieces = chain(
-            read_tables(source, database.layout, RowCounts(), 1_000_000, encoding=database.encoding), grouped
-        )
+        pieces = chain(read_diagnoses(database, RowCounts(), 1_000_000), read_kinds(database, None, RowCounts()))
         times = [piece.loc[~is_death(piece), ["subject", "time"]].drop_duplicates() for piece in pieces if len(piece)]
     if not times:
         raise InputError(f"The {database.form} data has no events at whose times to give an age. Pass at=.")
-    return pd.concat(times)
+    rows = pd.concat(times)
+    return rows.assign(time=rows["time"].dt.tz_localize("UTC")) if database.zoned else rows
 
 # %% ../../nbs/library/datasets/12_covariates.ipynb #0f8e464f
 def _age_and_sex(people: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows[~rows.assign(subject=text_column(rows["subject"])).duplicated()]
     people = people.set_axis(subject_keys(people["subject"]))
     found = people[~people.index.duplicated()].reindex(subject_keys(rows["subject"])).set_axis(rows.index)
-    age = (rows["time"] - found["birth"]) / pd.Timedelta(days=365.25)
+    age = (without_zone(rows["time"]) - found["birth"]) / pd.Timedelta(days=365.25)
     sex = text_column(found["sex"]).str.upper().replace({"FEMALE": "F", "MALE": "M"})
     return rows.assign(age=age.mask(age > 200, age - 300 + 91), sex=sex.mask(sex == ""))
 
@@ -122,19 +121,21 @@ def read_covariates(
     decimal: str | None = None,  # "." or ",", if the file doesn't show which
     date_format: str | None = None,  # a strftime pattern, "excel", "sas" or "unix"
     sheet: str | None = None,  # of a workbook that has several
-    encoding: str | None = None,  # of text that is not Unicode or Windows-1252
+    encoding: str | None = None,  # of text that is not UTF-8, such as "cp1252"
     columns: Names = None,  # the covariates to read; by default every column but the keys
+    delimiter: str | None = None,  # of a text file, if its first rows don't show it
+    skip_rows: int = 0,  # rows above the header to pass over
 ) -> pd.DataFrame:
     """Read `subject`, any `time`, and a file's other columns with their types. A database gives `age` and `sex`."""
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"Covariates come from a path or a DataFrame, not this {type(source).__name__}.")
-    opening = {"sheet": sheet, "encoding": encoding}
+    opening: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter, "skip_rows": skip_rows}
     is_folder = not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_dir()
-    table = None if is_folder else open_table(source, sheet=sheet, encoding=encoding)
+    table = None if is_folder else open_table(source, **opening)
     known = subject is None and time is None and (table is None or is_meds(table))
     if known and (database := open_database(source, Layout(date_format=date_format), RowCounts(), **opening)):
         people, chosen = database.people(), _chosen(["age", "sex"], columns)
-        rows = _visit_times(database, source) if at is None else _times_of(at)
+        rows = _visit_times(database) if at is None else _times_of(at)
         found = _age_and_sex(people, rows.reset_index(drop=True)).sort_values(["subject", "time"], ignore_index=True)
         return found[["subject", "time", *chosen]].rename(columns=chosen)
     table = table or _open_shards(Path(str(source)).expanduser(), **opening)
@@ -147,11 +148,12 @@ def read_cohort(
     columns: Sequence[str] | None = None,  # those to give a type; by default all but the keys and the label
     *,
     labelled: bool = True,  # False asks only for subjects and prediction times
+    **opening: Any,  # as for `read_labels`
 ) -> pd.DataFrame:
     """`read_labels`, with numbers as numbers in the other columns."""
     if not isinstance(source, str | os.PathLike) or Path(source).is_dir():
-        return read_labels(source, labelled=labelled)
-    table = open_table(source)
+        return read_labels(source, labelled=labelled, **opening)
+    table = open_table(source, **opening)
     keys = {normalize_header(name) for names in LABEL_HEADERS.values() for name in names}
     wanted = [name for name in table.columns if normalize_header(name) not in keys] if columns is None else columns
     cells = table.cells()

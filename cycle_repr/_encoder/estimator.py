@@ -18,12 +18,13 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags, TransformerTags
 from torch import Tensor
 
-from .._arguments import one_of, whole_number
+from .._arguments import one_of, warning_once, whole_number
 from .fitting import finish, prepare
 from .model import Model, embed, embed_draws, model_pasts, pack_model, risks, unpack_model
 from .settings import SCHEMA, Settings, choose_settings, plan_for
 from .._events.cohorts import check_cohort
 from .._events.covariates import Covariates, check_covariates
+from .._events.deaths import refuse_the_dead
 from .._events.events import check_events, number_subjects, subject_keys
 from .._events.outcomes import Span, check_window
 from .._sequences.covariates import check_columns
@@ -89,6 +90,7 @@ class CycleEncoder(Estimator):
         self.preset, self.dim, self.max_steps = preset, dim, max_steps
         self.settings, self.device, self.random_state = settings, device, random_state
 
+    @warning_once
     def fit(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -157,7 +159,7 @@ class CycleEncoder(Estimator):
     ) -> pd.DataFrame:
         """Each code's probability of being first seen within the horizon after the prediction time; NaN if seen."""
         names = [codes] if isinstance(codes, str | int | np.integer) else list(codes)
-        pasts = self._pasts(events, at, covariates)
+        pasts = self._pasts(events, at, covariates, alive=True)
         spans, several = _as_list(horizon), pd.api.types.is_list_like(horizon)
         horizons = [_length(span, self.model_) for span in spans]
         found = risks(
@@ -230,10 +232,14 @@ class CycleEncoder(Estimator):
             counts=ready.counts,
         )
 
-    def _pasts(self, events: pd.DataFrame, at: pd.DataFrame | None, covariates: Covariates) -> Pasts:
+    def _pasts(
+        self, events: pd.DataFrame, at: pd.DataFrame | None, covariates: Covariates, alive: bool = False
+    ) -> Pasts:
         """`events`, read as the model read its training data."""
         self._require_fitted()
         events, at = check_inputs(events, at, self.model_.times)
+        if alive:
+            refuse_the_dead(events, at)
         table = check_covariates(covariates, events, at)
         check_columns(table, self.model_.covariates)
         return model_pasts(self.model_, events, at, table)

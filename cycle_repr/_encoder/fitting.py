@@ -80,13 +80,6 @@ def _check_horizon(histories: Histories, cuts: Cuts, s: Settings) -> Settings:
         where = f" within horizon_days={s.horizon_days:g}" if histories.dated else ""
         warnings.warn(f"No visit is followed by another{where}, so the model gets no forecast head.", stacklevel=5)
         return choose_settings("default", asdict(s) | {"forecast_weight": 0})
-    span = float(histories.time.max() - histories.time.min()) / DAY
-    if histories.dated and span < 2 * s.horizon_days:
-        warnings.warn(
-            f"The events span only {span:.0f} days, so risks within horizon_days={s.horizon_days:g} will be too low. "
-            "Shorten that setting if you will use `forecast`.",
-            stacklevel=5,
-        )
     return s
 
 # %% ../../nbs/library/encoder/18_fitting.ipynb #b57dc70b
@@ -216,7 +209,8 @@ def _hazard_objective(prepared: Prepared, cuts: Cuts, generator: torch.Generator
         embeddings.append(z)
     clock, shared = read_clock(pasts), not histories.dated and len(torch.unique(histories.time)) <= 100
     coding = learn_coding(clock if shared else clock[["waited"]])
-    hazards = Hazards(ends, model.horizon, histories.dated, coding, s.dim)
+    observed = [end for end, rows in zip(ends, followed.sum(0), strict=False) if rows >= min(100, len(cuts.end) / 20)]
+    hazards = Hazards(ends, model.horizon, histories.dated, coding, s.dim, max(observed, default=0))
     outcomes = Outcomes(*map(torch.cat, zip(*parts, strict=True)))
     weight = followed[:, : len(ends)] * torch.tensor([len(ends) if end == model.horizon else 1 for end in ends])
     return HazardObjective(hazards, torch.cat(embeddings), coding.positions(clock), outcomes, weight)

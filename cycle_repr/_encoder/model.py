@@ -24,7 +24,7 @@ from .heads.masking import visible_under_noise
 from .inputs.encoder import ExtendedEncoder, Visible
 from .objective import CodeFacts, Networks
 from .settings import Settings
-from .._events.codes import code_matches, split_name
+from .._events.codes import code_matches, refuse_unmatched_icd, split_name
 from .._events.covariates import covariates_at
 from .._sequences.covariates import CovariateCoding, CovariateRows
 from .._sequences.pasts import Pasts, SubjectNoise, account_for, find_pasts
@@ -130,10 +130,10 @@ def _check_horizons(model: Model, horizons: list[float]) -> None:
     unit = "days" if model.times == "dates" else "visits"
     if model.hazards is None and set(horizons) != {model.horizon}:
         raise InputError(f"This model forecasts only {model.horizon:g} {unit} ahead. Fit it again for other horizons.")
-    if model.hazards is not None and max(horizons) > model.hazards.ends[-1]:
+    if model.hazards is not None and max(horizons) > model.hazards.longest:
         raise InputError(
-            f"This model forecasts up to {model.hazards.ends[-1]:g} {unit} ahead, not {max(horizons):g}. Fit one with "
-            f"a larger horizon_{unit}, on data that follows subjects for that long."
+            f"This model forecasts up to {model.hazards.longest:g} {unit} ahead, not {max(horizons):g}. Pass a shorter "
+            f"horizon, or fit one with that horizon_{unit} on data that follows subjects for longer than that."
         )
 
 # %% ../../nbs/library/encoder/17_model.ipynb #431bb082
@@ -148,6 +148,7 @@ def risks(
     head, asked = copy.deepcopy(model.nets.forecast).to(device), []
     known = model.vocabulary.tokens.append(pasts.unseen).to_frame(index=False, name=["system", "code"])
     for name in names:
+        refuse_unmatched_icd(known["system"], known["code"], [name])
         tokens = name_tokens(model.vocabulary, name).to(device)
         if not head.target[tokens].all():
             raise InputError(f"The model can't forecast {name!r}: forecast_exclude left it out of the targets.")
@@ -170,6 +171,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
     tensors = {f"nets.{name}": tensor for name, tensor in model.nets.state_dict().items()}
     if model.hazards is not None:
         description["hazards"] = {"ends": model.hazards.ends, "clock": asdict(model.hazards.clock)}
+        description["hazards"]["longest"] = model.hazards.longest
         tensors |= model.hazards.state_dict(prefix="hazards.")
     return description, tensors | ({} if model.readout is None else {"readout": model.readout})
 
@@ -197,7 +199,12 @@ def unpack_model(description: Mapping[str, Any], tensors: Mapping[str, Tensor], 
         if not (saved := description.get("hazards")):
             return model
         hazards = Hazards(
-            saved["ends"], model.horizon, model.times == "dates", CovariateCoding(**saved["clock"]), s.dim
+            saved["ends"],
+            model.horizon,
+            model.times == "dates",
+            CovariateCoding(**saved["clock"]),
+            s.dim,
+            saved.get("longest"),
         )
     hazards.load_state_dict(tensors_under("hazards.", tensors))
     return replace(model, hazards=hazards)

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['ICD9', 'ICD10', 'ICD', 'MAX_CODE_LENGTH', 'MAX_DISTINCT_CODES', 'ICD_PROCEDURES', 'PROCEDURE', 'DRUG', 'MEASUREMENT',
-           'DEATH_SYSTEM', 'DEATH_CODE', 'is_death', 'system_name', 'revision_by_spelling', 'clean_codes', 'split_name',
-           'code_matches']
+           'DEATH_SYSTEM', 'DEATH_CODE', 'DEATH_WORDS', 'is_diagnosis', 'is_death', 'records_death', 'system_name',
+           'revision_by_spelling', 'clean_codes', 'split_name', 'code_matches', 'refuse_unmatched_icd']
 
 # %% ../../nbs/library/events/01_codes.ipynb #366df8a7
 import warnings
@@ -32,9 +32,27 @@ PROCEDURE, DRUG, MEASUREMENT = "procedure", "drug", "measurement"
 DEATH_SYSTEM = DEATH_CODE = "death"
 
 
+def is_diagnosis(events: pd.DataFrame) -> NDArray[np.bool_]:
+    """Tell which of a health database's checked events are of none of those systems."""
+    others = [*ICD_PROCEDURES.values(), PROCEDURE, DRUG, MEASUREMENT, DEATH_SYSTEM]
+    return np.asarray(~events["system"].isin(others), dtype=bool)
+
+
 def is_death(events: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which of some checked events are deaths."""
     return np.asarray((events["system"] == DEATH_SYSTEM) & (events["code"] == DEATH_CODE), dtype=bool)
+
+# %% ../../nbs/library/events/01_codes.ipynb #cdc239ea
+DEATH_WORDS = ("death", "died", "dead", "deceased", "meds_death")
+
+
+def records_death(events: pd.DataFrame) -> NDArray[np.bool_]:
+    """Tell which of some checked events are deaths, or have a word for one as their code or system."""
+    found = np.zeros(len(events), dtype=bool)
+    for name in ("system", "code"):
+        words = [word for word in events[name].unique() if word.lower() in DEATH_WORDS]
+        found |= events[name].isin(words).to_numpy()
+    return found
 
 # %% ../../nbs/library/events/01_codes.ipynb #96c29e5a
 def system_name(name: str) -> str:
@@ -94,12 +112,13 @@ def _restore_zeros(codes: pd.Series) -> pd.Series:
             "a number. Export the column again as text."
         )
     if (short := codes.str.fullmatch(r"\d{1,2}(?:\.\d{1,2})?")).any():
-        procedures = codes.str.fullmatch(r"\d\d\.\d\d?").sum() > (codes != "").sum() / 2
-        warnings.warn(
-            f"Put back the leading zeros of ICD-9 code {first_of(codes[short])}."
-            + " Most codes here are spelled like procedures: if they are, pass system='ICD9Proc'." * bool(procedures),
-            stacklevel=2,
-        )
+        procedures = codes.str.fullmatch(r"\d\d\.\d\d?")
+        if procedures.sum() > max(1, (codes != "").sum() / 2):
+            raise InputError(
+                f"Most ICD-9 codes here, such as {first_of(codes[procedures])}, are spelled like procedures. If they "
+                "are, pass system='ICD9Proc'. If they are diagnoses, export them again as text, with their zeros."
+            )
+        warnings.warn(f"Put back the leading zeros of ICD-9 code {first_of(codes[short])}.", stacklevel=2)
         codes = codes.mask(short, "0" + codes)
         codes = codes.mask(short & codes.str.fullmatch(r"\d\d(?:\.\d+)?"), "0" + codes)
     return codes
@@ -171,6 +190,11 @@ def split_name(name: str) -> tuple[str | None, str]:
     return (system_name(system), code.strip()) if colon else (None, system)
 
 # %% ../../nbs/library/events/01_codes.ipynb #2f1b1993
+def _icd_prefix(code: str) -> str:
+    category, dot, rest = code.upper().partition(".")
+    return (category.zfill(3) if dot and category.isdigit() else category) + rest
+
+
 def code_matches(
     systems: Any,  # the systems of some clean (system, code) pairs
     codes: Any,  # their codes
@@ -180,11 +204,36 @@ def code_matches(
     systems, codes = (pd.Series(np.asarray(column, dtype=object), dtype=str) for column in (systems, codes))
     system, code = split_name(name)
     is_icd = systems.isin([ICD9, ICD10])
-    category, dot, rest = code.upper().partition(".")
-    prefix = (category.zfill(3) if dot and category.isdigit() else category) + rest
-    found = (is_icd & codes.str.startswith(prefix) & bool(prefix)) | (~is_icd & (codes == code))
+    prefix = _icd_prefix(code)
+    same = (codes == code) | codes.str.startswith(f"{code} [")
+    found = (is_icd & codes.str.startswith(prefix) & bool(prefix)) | (~is_icd & same)
     if system is not None:
         found &= is_icd if system == ICD else systems == system
     elif (found & is_icd).any():
         return np.array(found & ~systems.isin([*ICD_PROCEDURES.values(), PROCEDURE, DRUG, MEASUREMENT]), dtype=bool)
     return np.array(found | (~is_icd & (codes == str(name).strip())), dtype=bool)
+
+# %% ../../nbs/library/events/01_codes.ipynb #ae581f5d
+def refuse_unmatched_icd(
+    systems: Any,  # the systems of the clean (system, code) pairs
+    codes: Any,  # their codes
+    names: list[str],  # all that the user asked for
+) -> None:
+    """Refuse names that miss some codes only because those aren't marked as ICD."""
+    systems, codes = (pd.Series(np.asarray(column, dtype=object), dtype=str) for column in (systems, codes))
+    unmarked = systems.str.lower().str.fullmatch("|.*(?:icd|dx|diag).*")
+    unmarked &= ~systems.isin([ICD9, ICD10, *ICD_PROCEDURES.values()])
+    like_icd = unmarked & (revision_by_spelling(codes) != "")
+    if like_icd.sum() < unmarked.sum() and codes[like_icd].str.fullmatch(r"[1-9]\d*").all():
+        return
+    matched = np.any([code_matches(systems, codes, name) for name in names], axis=0)
+    others = codes[like_icd & ~matched]
+    for system, code in map(split_name, names):
+        missed = others[others.map(_icd_prefix).astype(str).str.startswith(_icd_prefix(code))]
+        if system in (None, ICD, ICD9, ICD10) and len(missed):
+            own = systems[missed.index[0]]
+            raise InputError(
+                f"{code!r} doesn't match the code {missed.iloc[0]!r}, which isn't marked as ICD. If it is ICD, read "
+                f"the events with system='icd9', 'icd10' or 'icd', or set their column 'system'. Otherwise write "
+                f"{f'{own}:{code}'!r} to mean that one code."
+            )

@@ -6,7 +6,6 @@
 __all__ = ['Rules', 'check_absent_subjects', 'check_cohort', 'build_cohort']
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #88e7014a
-import warnings
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,28 +14,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._arguments import one_of, whole_number
-from .codes import is_death
+from .._arguments import one_of, warning_once, whole_number
+from .deaths import deaths_in
 from cycle_repr._events.endpoints import (
-    DEATH,
     NO_VISIT,
     Endpoint,
-    death_times,
     describe_endpoint,
     died_by,
-    follow_up,
+    find_visits,
     read_endpoint,
     visits_begun,
-    whole_visits,
 )
 from cycle_repr._events.events import (
+    RECORD,
+    RECORD_TIMES,
     SPELL_IDS_ALIKE,
     check_events,
     check_times,
+    loose_keys,
     number_subjects,
     subject_keys,
     time_kind,
 )
+from .follow_up import check_selection, find_follow_up
 from .labels import TableSource, read_labels, refuse_rows
 from cycle_repr._events.outcomes import (
     Span,
@@ -44,11 +44,12 @@ from cycle_repr._events.outcomes import (
     build_timeline,
     check_window,
     describe_span,
-    is_outcome,
     outcome_codes,
     outcome_names,
+    shifted_times,
     window_end,
 )
+from .._io.times import check_comparable, has_zone, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #00d576df
@@ -62,11 +63,8 @@ def check_absent_subjects(
         return
     report, keys = events.attrs.get("reading", {}), subject_keys(subjects[absent]).unique()
     possible = report.get("subjects_without_events", 0) + report.get("subjects_only_in_other_tables", 0)
-    ours, theirs = (
-        ids.str.lower().str.removesuffix(".0").str.lstrip("0")
-        for ids in (keys, subject_keys(events["subject"].drop_duplicates()))
-    )
-    if len(keys) > possible or ours.isin(theirs).any():
+    known = subject_keys(events["subject"].drop_duplicates())
+    if len(keys) > possible or loose_keys(keys).isin(loose_keys(known)).any():
         remedy = f"{SPELL_IDS_ALIKE} and are of the same people, or drop those rows."
         refuse_rows(absent, "The cohort names a subject that the events lack", remedy)
 
@@ -82,9 +80,7 @@ def check_cohort(
     if table.empty:
         return table.assign(prediction_time=events["time"].iloc[:0])
     table = table.assign(prediction_time=check_times(table["prediction_time"], "prediction_time"))
-    ours, theirs = time_kind(table["prediction_time"]), time_kind(events["time"])
-    if ours != theirs:
-        raise InputError(f"The cohort's prediction times are {ours}, but the events' times are {theirs}. Use one kind.")
+    check_comparable(table["prediction_time"], "The cohort's prediction times", events["time"])
     numbers, keys = number_subjects(table["subject"])
     absent = ~keys.isin(subject_keys(events["subject"].drop_duplicates()))[numbers]
     check_absent_subjects(table["subject"], absent, events)
@@ -134,15 +130,14 @@ def _label_steps(
     timeline: Timeline,
     endpoint: Endpoint,
     visits: pd.DataFrame,  # the events of the timeline
-    outcome: NDArray[np.bool_] | None,  # which of them have the endpoint's codes
-    died: pd.Series,  # from `death_times`
+    died: pd.Series,  # for every step, when its subject died
     wait: timedelta | int,
     length: timedelta | int,
 ) -> tuple[NDArray[np.bool_], Rules]:
     """Every step's label, and the rules that remove a step before follow-up is considered."""
     label, rules = np.zeros(len(died), dtype=bool), Rules()
-    if outcome is not None:
-        label, rules = _label_by_codes(timeline, outcome, endpoint.recurrent, wait, length)
+    if endpoint.codes:
+        label, rules = _label_by_codes(timeline, visits["outcome"].to_numpy(), endpoint.recurrent, wait, length)
     if endpoint.visit:
         returned = visits_begun(timeline, visits, wait, length) > visits_begun(timeline, visits, wait)
         label = ~returned if endpoint.visit == NO_VISIT else returned
@@ -180,37 +175,68 @@ def _check_protocol(protocol: str, horizon: Span | None, observed_until: Any, co
         whole_number("controls_per_case", controls_per_case, 1)
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #d9f63b4d
-def _as_the_paper(timeline: Timeline, outcome: Any, rules: Rules) -> tuple[NDArray[np.bool_], Rules]:
+def _as_the_paper(
+    timeline: Timeline, endpoint: Endpoint, visits: pd.DataFrame, wait: timedelta | int, length: timedelta | int
+) -> tuple[NDArray[np.bool_], Rules]:
     """Label each step by whether the outcome ever happens, and keep a subject's last eligible one."""
-    if outcome is None:
+    if not endpoint.first_diagnosis:
         raise InputError("The paper's protocol is for the first occurrence of a code. Leave out protocol.")
+    outcome = visits["outcome"].to_numpy()
+    _, rules = _label_by_codes(timeline, outcome, False, wait, length)
     next_is_eligible = (np.diff(timeline.owner) == 0) & ~np.any(list(rules.values()), axis=0)[1:]
     last = {"Not the subject's last eligible visit": np.append(next_is_eligible, False)}
     return _first_outcome(timeline, outcome) < len(timeline.time), rules | last
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #c7da7482
-def _warn_of_lost_rows(endpoint: Endpoint, label: NDArray[np.bool_], followed: Any, observed_until: Any) -> None:
-    if observed_until is None and DEATH in map(str.lower, endpoint.codes) and endpoint.only_codes:
-        warnings.warn(
-            "'death' is taken for an ordinary code, so subjects who don't come back are left out, which inflates "
-            "mortality. To keep them, give each death the system 'death' and the code 'death'.",
-            stacklevel=3,
-        )
-    if endpoint.death and observed_until is not None and (label & followed).sum() < 0.1 * label.sum():
-        warnings.warn(
-            f"Only {(label & followed).sum():,} of {label.sum():,} cases have their whole window observed. For a "
-            "subject who died, observed_until must be the date until which the record would have been complete.",
-            stacklevel=3,
-        )
+def _with_plain_times(events: pd.DataFrame) -> pd.DataFrame:
+    if time_kind(events["time"]) == "numbers":
+        return events.drop(columns=list(RECORD), errors="ignore")
+    plain = {"time": without_zone(events["time"])}
+    for name in events.columns.intersection(RECORD_TIMES):
+        if events[name].notna().any():
+            check_comparable(events[name], f"The times in the column {name!r}", events["time"])
+        plain[name] = without_zone(events[name]).astype("datetime64[us]")
+    return events.assign(**plain)
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #60cd8a2e
+def _censoring(
+    timeline: Timeline,
+    endpoint: Endpoint,
+    visits: pd.DataFrame,
+    died: pd.Series,
+    observed_until: Any,
+    given: pd.DataFrame,  # the checked events
+    spans: tuple[timedelta | int, timedelta | int],
+) -> tuple[Rules, str, str]:
+    """The rules that censor steps, the name of their kind, and a sentence on the follow-up."""
+    rules = Rules()
+    by_visit = endpoint.only_codes and observed_until is None
+    if by_visit:
+        rules["Censored: no visit inside the window"] = window_end(timeline, *spans) == window_end(timeline, spans[0])
+        if "observed_until" not in visits:
+            return rules, "visit", ""
+    if isinstance(spans[0], int):
+        if observed_until is not None:
+            raise InputError(
+                "observed_until needs events with dates: a window of visits has no end in time. "
+                "Leave it out, and a row counts if the subject has a visit in its window."
+            )
+        return rules, "assumed", "The times are numbers, so every window is taken as observed."
+    follow_up = find_follow_up(timeline, endpoint, visits, died, observed_until, given)
+    followed = follow_up.ends >= shifted_times(timeline, *spans)
+    caution = check_selection(follow_up, followed, timeline, endpoint)
+    rules["Censored: not observed for the whole window"] = ~followed.to_numpy()
+    return rules, "visit" if by_visit else "known", f"{follow_up.sentence} {caution}".strip()
+
+# %% ../../nbs/library/events/24_cohorts.ipynb #150bf417
+@warning_once
 def build_cohort(
     events: pd.DataFrame,  # with the columns subject, time and code, as `read_events` returns them
     outcome: str | int | Iterable[str | int],  # "heart_failure", "lung_cancer", "death", "any_visit", "no_visit", codes
     *,
     gap: Span | None = None,  # from the prediction to its window: "120D" for a first diagnosis with dates, else 0
     horizon: Span | None = None,  # the window's length: "365D" for dates, 1 visit for numbers
-    observed_until: Any = None,  # known follow-up: one date, or a Series of dates by subject
+    observed_until: Any = None,  # follow-up, in place of the data's own: one date, or a Series of dates by subject
     protocol: Literal["default", "paper"] = "default",  # "paper" keeps one row a subject, and biases the scores
     controls_per_case: int | None = None,  # keep only so many random controls, weighted
     random_state: int = 0,  # the seed for drawing those controls
@@ -218,35 +244,39 @@ def build_cohort(
 ) -> pd.DataFrame:
     """Rows of `subject`, `prediction_time` and `label`, with `attrs["attrition"]` and `attrs["definition"]`."""
     _check_protocol(protocol, horizon, observed_until, controls_per_case)
-    given, events, names = events, check_events(events), outcome_names(outcome)
-    if (deaths := is_death(events)).all():
-        raise InputError("The events are all deaths, so there is no visit to predict from. Include diagnoses too.")
+    given = check_events(events)
+    events = _with_plain_times(given)
+    names = outcome_names(outcome)
     endpoint = read_endpoint(events, names, recurrent)
-    plain = endpoint.first_diagnosis
-    spans = check_window(time_kind(events["time"]), 0 if gap is None and not plain else gap, horizon)
-    visits = events[~deaths] if plain else whole_visits(events, given if endpoint.visit else None)
-    timeline, coded = build_timeline(visits), is_outcome(visits, endpoint.codes) if endpoint.codes else None
-    label, rules = _label_steps(timeline, endpoint, visits, coded, death_times(timeline, events), *spans)
-    words, followed = [describe_endpoint(endpoint, bool(deaths.any()))], None
+    spans = check_window(time_kind(events["time"]), 0 if gap is None and not endpoint.first_diagnosis else gap, horizon)
+    visits = find_visits(events, endpoint)
+    timeline = build_timeline(visits)
+    deaths = deaths_in(events, visits)
     if protocol == "paper":
-        (label, rules), known = _as_the_paper(timeline, coded if plain else None, rules), "none"
-    elif endpoint.only_codes and observed_until is None:
-        known = "visit"
-        rules["Censored: no visit inside the window"] = window_end(timeline, *spans) == window_end(timeline, spans[0])
+        label, rules = _as_the_paper(timeline, endpoint, visits, *spans)
+        follow_up, sentence = "none", ""
     else:
-        followed, sentence = follow_up(timeline, endpoint, events, observed_until, *spans)
-        words, known = [*words, sentence], "assumed" if followed is None else "known"
-        rules |= {} if followed is None else {"Censored: not observed for the whole window": ~followed}
-    _warn_of_lost_rows(endpoint, label, followed, observed_until)
+        died = deaths.reindex(timeline.keys).take(timeline.owner).reset_index(drop=True)
+        label, rules = _label_steps(timeline, endpoint, visits, died, *spans)
+        unclear = timeline.keys.isin(deaths.index[deaths.isna()])
+        if endpoint.death and unclear.any():
+            rules["The subject's death is contradictory or has no date"] = unclear[timeline.owner]
+        censored, follow_up, sentence = _censoring(timeline, endpoint, visits, died, observed_until, given, spans)
+        rules |= censored
     cohort = _cohort_table(timeline, label, rules, controls_per_case, random_state)
-    cohort.attrs["definition"] = {
+    if has_zone(given["time"]):
+        cohort["prediction_time"] = cohort["prediction_time"].dt.tz_localize("UTC")
+    definition = {
         "outcome": ", ".join(names),
         "codes": [code for name in endpoint.codes for code in outcome_codes(name)],
         "protocol": protocol,
         "gap": describe_span(spans[0]),
         "horizon": None if protocol == "paper" else describe_span(spans[1]),
-        "follow_up": known,
-    } | ({} if plain else {"rule": " ".join(words)})
+        "follow_up": follow_up,
+    }
+    if not endpoint.first_diagnosis:
+        definition["rule"] = f"{describe_endpoint(endpoint, not deaths.empty)} {sentence}".strip()
+    cohort.attrs["definition"] = definition
     return cohort
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #d1c314ab

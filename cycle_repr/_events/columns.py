@@ -34,6 +34,8 @@ class Layout:
     date_format: str | None = None
     value: str | None = None  # never found unaided
     decimal: str | None = None
+    unit: str | None = None
+    visit_start: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("system", "code_separator", "date_format"):
@@ -51,7 +53,7 @@ class Layout:
     def names_columns(self) -> bool:
         """Whether the user has mapped any column, which turns off the recognition of known formats."""
         named = self.subject, self.time, self.code, self.system_column, self.visit, self.rank, self.value
-        return any((*named, self.code_separator))
+        return any((*named, self.unit, self.visit_start, self.code_separator))
 
 # %% ../../nbs/library/events/03_columns.ipynb #41ae0297
 def normalize_header(name: object) -> str:
@@ -106,6 +108,8 @@ COMMON_NAMES = {
     "system_column": ["system", "(code|coding)system|(icd|dx|code)(version|ver)|codetype|vocabulary(id)?"],
     "visit": ["visit", "(visit|encounter|hadm|admission|stay|claim|invoice|order|basket)(id|no|nbr|number)|invoice"],
     "rank": ["rank", "(dx|diag|diagnosis)?(seq|seqnum|seqno|sequence|position|rank)"],
+    "unit": ["(result|value|test|lab)?(units?|uom)|unitofmeasure(ment)?"],
+    "visit_start": ["visitstart", f"(admit|admission|adm|(visit|encounter|stay)start){_WHEN}|dateofadmission"],
 }
 
 # %% ../../nbs/library/events/03_columns.ipynb #16438e40
@@ -188,6 +192,8 @@ def resolve_layout(layout: Layout, columns: Sequence[str]) -> Layout:
         "system_column": layout.system is None,
         "visit": True,
         "rank": len(codes) == 1 and not layout.code_separator,
+        "unit": bool(value),
+        "visit_start": True,
     }
     found = {}
     for role, wanted in optional.items():

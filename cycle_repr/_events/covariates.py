@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .events import SPELL_IDS_ALIKE, check_times, search_after, subject_keys, time_kind
+from .events import SPELL_IDS_ALIKE, check_times, loose_keys, search_after, subject_keys, time_kind
 from .labels import refuse_rows
+from .._io.times import check_comparable
 from ..errors import InputError
 
 # %% ../../nbs/library/events/25_covariates.ipynb #d46cda06
@@ -72,6 +73,14 @@ def _with_keys(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 # %% ../../nbs/library/events/25_covariates.ipynb #2d5e8c18
+def _refuse_respelled(subjects: pd.Index, events: pd.DataFrame) -> None:
+    known = subject_keys(events["subject"].drop_duplicates())
+    strangers = ~subjects.isin(known)
+    if strangers.any():
+        respelled = strangers & loose_keys(subjects).isin(loose_keys(known.difference(subjects)))
+        refuse_rows(respelled, "The covariates spell a subject unlike the events", f"{SPELL_IDS_ALIKE}.")
+
+# %% ../../nbs/library/events/25_covariates.ipynb #8f4985c3
 def check_covariates(
     covariates: Covariates,  # a table, or the names of columns of `cohort`
     events: pd.DataFrame,  # as `check_events` returns them
@@ -85,8 +94,8 @@ def check_covariates(
     if "time" in table:
         refuse_rows(table["time"].isna(), "The covariates have no time", "Fill it in, or drop those rows.")
         keys["time"] = check_times(table["time"], "the covariates' time") if len(table) else events["time"].iloc[:0]
-        if (ours := time_kind(keys["time"])) != (theirs := time_kind(events["time"])):
-            raise InputError(f"The covariates' times are {ours}, but the events' times are {theirs}. Use one kind.")
+        check_comparable(keys["time"], "The covariates' times", events["time"])
+    _refuse_respelled(keys["subject"], events)
     remedy = "Keep one." if "time" in keys else "Keep one, or add a column 'time' that says since when each holds."
     refuse_rows(pd.DataFrame(keys).duplicated(), f"The covariates repeat a {' and '.join(keys)}", remedy)
     return pd.DataFrame(keys | {name: _checked_column(name, table[name]) for name in table if name not in KEYS})

@@ -30,11 +30,11 @@ from cycle_repr._events.columns import (
     systems_in_names,
     wide_to_long,
 )
-from .events import clean_events, subject_keys
-from .results import check_words, read_results, with_words
+from .events import RECORD, RECORD_TIMES, clean_events, is_missing_id, subject_keys
+from .results import check_words, read_results, result_codes
 from .._io.files import TableReader
-from .._io.times import parse_times, time_kind
-from .._io.values import MISSING_WORDS, as_text, distinct, first_of, text_column
+from .._io.times import parse_zoned_times, time_kind
+from .._io.values import as_text, distinct, first_of, spread, text_column
 from ..errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -65,18 +65,14 @@ def read_subjects(column: pd.Series, table: TableReader) -> pd.Series:
     """Return a table's subjects: as text if its cells have no reliable type, and otherwise as they are."""
     if table.kind not in ("text", "workbook"):
         return text_column(column) if pd.api.types.is_string_dtype(column) else column
-    _, values = distinct(column)
+    positions, values = distinct(column)
     text = as_text(values)
     rounded = text.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d+")
     if table.kind == "workbook":
         rounded |= np.array([isinstance(value, int | float) and abs(value) >= 1e15 for value in values], dtype=bool)
     if rounded.any():
         raise InputError(f"A spreadsheet has rounded the subject in row {rounded.idxmax()}. Export the ids as text.")
-    if (word := text.str.upper().isin(MISSING_WORDS - {"", "NA"})).any():
-        warnings.warn(
-            f"The subject in row {word.idxmax()} is a word for 'missing', and is read as an id.", stacklevel=2
-        )
-    return text_column(column)
+    return spread(text.mask(is_missing_id(text), ""), positions, column.index)
 
 # %% ../../nbs/library/events/04_extracts.ipynb #a9f38a5f
 def read_codes(codes: pd.Series, table: TableReader, icd: bool) -> pd.Series:
@@ -86,28 +82,26 @@ def read_codes(codes: pd.Series, table: TableReader, icd: bool) -> pd.Series:
     values = distinct(codes)[1].dropna()
     numbers = np.array([not isinstance(value, str) for value in values], dtype=bool) & ~as_text(values).str.match("-")
     if icd and numbers.any():
-        warnings.warn(
+        raise InputError(
             f"ICD code {first_of(values[numbers])} is stored as a number, so zeros at either end may be lost: "
-            "0389 would be read as 389. If you can, export the column again as text.",
-            stacklevel=2,
+            "0389 would be read as 389. Export the column again as text."
         )
     return text_column(codes)
 
 # %% ../../nbs/library/events/04_extracts.ipynb #7145d402
 def read_times(column: pd.Series, date_format: str | None) -> pd.Series:
     """Return a table's times, as dates or as numbers."""
-    times = parse_times(column, str(column.name), date_format)
+    times = parse_zoned_times(column, str(column.name), date_format)
     named_date = re.search("date|dt$|dttm|timestamp", normalize_header(column.name))
     if named_date and time_kind(times) == "numbers" and times.median() > 10_000:
-        warnings.warn(
-            f"Column {column.name!r} holds numbers, which give an order and no dates. If they count days or seconds, "
-            "pass date_format='excel', 'sas' or 'unix'.",
-            stacklevel=2,
+        raise InputError(
+            f"Column {column.name!r} holds numbers, and not dates. If they count days or seconds, pass "
+            "date_format='excel', 'sas' or 'unix'. If they give only an order, call the column 'time'."
         )
     return times
 
 # %% ../../nbs/library/events/04_extracts.ipynb #cfabb80d
-def _warn_of_codes_without_system(codes: pd.Series, layout: Layout) -> None:
+def _check_codes_without_system(codes: pd.Series, layout: Layout) -> None:
     values = as_text(distinct(codes)[1])
     diagnoses = any(names_diagnoses(column) or "icd" in normalize_header(column) for column in layout.codes)
     icd_like = revision_by_spelling(values) != ""
@@ -118,9 +112,17 @@ def _warn_of_codes_without_system(codes: pd.Series, layout: Layout) -> None:
             stacklevel=2,
         )
     if layout.code_separator is None and (lists := values.str.fullmatch(r"[\w.]+(?: ?[;,|] ?[\w.]+)+")).mean() > 0.2:
-        warnings.warn(f"{first_of(values[lists])} is read as one code. For a list, pass code_separator.", stacklevel=2)
-    if (word := values.str.upper().isin(["NA", "N/A", "NONE", "?", "-", "."])).any():
+        raise InputError(
+            f"{first_of(values[lists])} looks like a list of codes. Pass code_separator with the mark between them, "
+            "or code_separator='' if it is one code."
+        )
+    if (word := values.isin(["NA", "None"])).any():
         warnings.warn(f"{first_of(values[word])} is read as a code. If it means 'missing', blank it.", stacklevel=2)
+
+
+def _without_marks(codes: pd.Series) -> pd.Series:
+    marked = codes.isin(["N/A", "n/a", "?", "-", "."])
+    return codes.astype(object).mask(marked, "") if marked.any() else codes
 
 # %% ../../nbs/library/events/04_extracts.ipynb #f3232f79
 def in_procedure_file(table: TableReader) -> bool:
@@ -148,24 +150,36 @@ def _systems(rows: pd.DataFrame, long: pd.DataFrame, layout: Layout) -> Any:
     return pd.array(systems_in_names(layout.codes), dtype="string").take(long["column"].to_numpy())
 
 # %% ../../nbs/library/events/04_extracts.ipynb #38b580eb
-def _add_values(events: pd.DataFrame, cells: pd.Series, table: TableReader, layout: Layout) -> dict[str, int]:
+def _add_values(events: pd.DataFrame, rows: pd.DataFrame, table: TableReader, layout: Layout) -> dict[str, int]:
     """Give `events` their values, and return counts for the report."""
-    results = read_results(cells.loc[events.index], table, layout.decimal)
-    if (worded := results["word"] != "").any():
-        if (icd := events["system"][worded].astype(str).map(system_name).isin([ICD, ICD9, ICD10])).any():
-            raise InputError(
-                f"Value {first_of(results['word'][worded][icd])} of a diagnosis is not a number. Blank it."
-            )
-        if events["code"].dtype.kind != "f":  # which the check of codes refuses
-            check_words(events["code"], results["word"])
-            events["code"] = with_words(events["code"], results["word"])
+    results = read_results(rows[layout.value].loc[events.index], table, layout.decimal)
+    worded = results["word"] != ""
+    systems = events["system"].astype(str)
+    diagnoses = systems.isin([name for name in systems.unique() if system_name(name) in (ICD, ICD9, ICD10)])
+    if (worded & diagnoses).any():
+        wrong = first_of(results["word"][worded & diagnoses])
+        raise InputError(f"Value {wrong} of a diagnosis is not a number. Blank it.")
+    if events["code"].dtype.kind != "f":  # which the check of codes refuses
+        check_words(events["code"], results["word"])
+        units = text_column(rows[layout.unit]).loc[events.index].mask(diagnoses, "") if layout.unit else None
+        events["code"] = result_codes(events["code"], results, units)
     events["value"] = results["value"]
-    counts = {"values_from_bounds": results["bound"], "values_in_words": worded}
     return {
-        name: int(rows.sum()) for name, rows in (counts | {"values_blank": events["value"].isna() & ~worded}).items()
+        "values_from_bounds": int((results["sign"] != "").sum()),
+        "values_in_words": int(worded.sum()),
+        "values_blank": int((events["value"].isna() & ~worded).sum()),
     }
 
 # %% ../../nbs/library/events/04_extracts.ipynb #6ebc6129
+def _record_of(rows: pd.DataFrame, times: pd.Series, layout: Layout) -> pd.DataFrame:
+    record = rows.filter([name for name in RECORD if name != layout.time])
+    record = record.drop(columns="visit_start", errors="ignore")
+    if layout.visit_start and time_kind(times) == "dates":
+        record = record.assign(visit_start=rows[layout.visit_start])
+    dated = record.columns.intersection(RECORD_TIMES)
+    return record.assign(**{name: parse_zoned_times(record[name], name, layout.date_format) for name in dated})
+
+# %% ../../nbs/library/events/04_extracts.ipynb #525e1585
 def _extract(rows: pd.DataFrame, table: TableReader, layout: Layout) -> Extract:
     subjects = read_subjects(rows[layout.subject], table)
     times = read_times(rows[layout.time], layout.date_format)
@@ -181,7 +195,7 @@ def _extract(rows: pd.DataFrame, table: TableReader, layout: Layout) -> Extract:
         procedures = procedures & (renamed != given).to_numpy()
         events["system"] = np.where(procedures, renamed, given)
     systems = {system_name(name) for name in events["system"].unique()}
-    events["code"] = read_codes(long["code"], table, bool(systems & {ICD, ICD9, ICD10})).array
+    events["code"] = _without_marks(read_codes(long["code"], table, bool(systems & {ICD, ICD9, ICD10}))).array
     if layout.visit:
         visits = text_column(rows[layout.visit]) if table.kind == "workbook" else rows[layout.visit]
         events["visit"] = visits.loc[long.index].array
@@ -189,19 +203,22 @@ def _extract(rows: pd.DataFrame, table: TableReader, layout: Layout) -> Extract:
         events["rank"] = rows[layout.rank].loc[long.index].array
     elif layout.rank is None:
         events["rank"] = long["rank"].array
+    for name, column in _record_of(rows, times, layout).items():
+        events[name] = column.loc[long.index].array
     if "" in systems:
-        _warn_of_codes_without_system(events["code"][(events["system"] == "").to_numpy(dtype=bool)], layout)
+        _check_codes_without_system(events["code"][(events["system"] == "").to_numpy(dtype=bool)], layout)
     facts = {"columns": {k: v for k, v in asdict(layout).items() if v}, "procedure_codes": int(procedures.sum())}
-    counts = _add_values(events, rows[layout.value], table, layout) if layout.value else {}
+    counts = _add_values(events, rows, table, layout) if layout.value else {}
     return Extract(events, subjects, facts=facts | counts)
 
-# %% ../../nbs/library/events/04_extracts.ipynb #525e1585
+# %% ../../nbs/library/events/04_extracts.ipynb #4aa7fd5f
 def mapped_extracts(table: TableReader, layout: Layout, batch_rows: int | None = None) -> Iterator[Extract]:
     """Yield the extract of a table with mapped columns: in batches, if it is parquet and `batch_rows` is given."""
     found = resolve_layout(layout, table.columns)
     if layout.rank is None and not found.rank and (len(found.codes) > 1 or found.code_separator):
         found = replace(found, rank=None)  # by place in the row
     names = [found.subject, found.time, *found.codes, found.system_column, found.visit, found.rank, found.value]
+    names += [found.unit, found.visit_start, *(name for name in RECORD if name in table.columns)]
     columns = [name for name in names if name]
     for rows in table.batches(columns, max(1, batch_rows // len(found.codes))) if batch_rows else [table.read(columns)]:
         yield _extract(rows, table, found)
@@ -280,7 +297,8 @@ _WARNINGS = {
     "values_in_words": "Values in words, joined to their code as in 'hiv=positive': {:,}.",
     "values_unread": "Results that are neither a number nor a short word, whose events have no value: {:,}.",
     "rows_with_foreign_visit": "Rows with the id of another person's visit, which keep their own date: {:,}.",
-    "rows_without_visit_end": "Rows whose visit has no known end, which may be dated too early: {:,}.",
+    "rows_with_unknown_visit": "Rows with the id of no known visit, which are placed by their own date: {:,}.",
+    "deaths_unclear": "Subjects whose death is contradictory or has no date, and is left out: {:,}.",
     "rows_kept_as_concepts": "Rows with no ICD code of a known revision, kept as OMOP concepts: {:,}.",
     "rows_kept_as_local": "Rows with neither such a code nor a concept, kept as local codes: {:,}.",
     "rows_icd_by_spelling": "Rows taken for ICD only because their source value is spelled like it: {:,}. "

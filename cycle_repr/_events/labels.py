@@ -25,14 +25,14 @@ from ..errors import InputError
 TableSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
-def _load(source: TableSource, what: str) -> pd.DataFrame:
+def _load(source: TableSource, what: str, **opening: Any) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         named = [name for name in source.index.names if name is not None and name not in source.columns]
         return (source.reset_index(named) if named else source).reset_index(drop=True)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {what} is a {type(source).__name__}. Give a DataFrame or the path of a table.")
     if not Path(source).is_dir():
-        return read_cells(source).reset_index(drop=True)
+        return read_cells(source, **opening).reset_index(drop=True)
     shards = [open_table(path) for path in tables_under(Path(source)) if path.suffix.lower() == ".parquet"]
     if not shards:
         raise InputError(f"The folder {source} holds no parquet file. Name the file that has the {what}.")
@@ -84,10 +84,11 @@ def read_labels(
     source: TableSource,  # a DataFrame, a table file, or a folder of MEDS label files
     *,
     labelled: bool = True,  # False asks only for subjects and prediction times
+    **opening: Any,  # `encoding`, `delimiter`, `skip_rows` and `sheet`, for a file
 ) -> pd.DataFrame:
     """A table with the columns `subject`, `prediction_time` and a boolean `label`. Other columns are kept."""
     needed = ["subject", "prediction_time", "label"] if labelled else ["subject", "prediction_time"]
-    table = _with_columns(_load(source, "cohort"), needed, "cohort")
+    table = _with_columns(_load(source, "cohort", **opening), needed, "cohort")
     if not labelled:
         return table
     words = _as_words(table["label"]).str.replace(r"^([01])[.,]0+(?:e\+0+)?$", r"\1", regex=True)  # as in 1.00e+00
@@ -119,6 +120,7 @@ def _sides_of(parts: pd.Series) -> pd.Series:
 # %% ../../nbs/library/events/22_labels.ipynb #d9e61fc1
 def read_split(
     source: TableSource | Mapping[Any, str],  # a table of `subject` and `split`, a Series by subject, or a MEDS folder
+    **opening: Any,  # as for `read_labels`
 ) -> pd.Series:
     """Each subject's side, "train", "test" or "other", indexed by the subjects' text form."""
     if isinstance(source, Mapping | pd.Series):
@@ -126,7 +128,7 @@ def read_split(
     elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
         inside = Path(source, "subject_splits.parquet")
         source = inside if inside.exists() else Path(source, "metadata", inside.name)
-    table = _with_columns(_load(source, "split"), ["subject", "split"], "split")
+    table = _with_columns(_load(source, "split", **opening), ["subject", "split"], "split")
     sides = _sides_of(_as_words(table["split"])).set_axis(subject_keys(table["subject"]))
     first = sides[~sides.index.duplicated()]
     differs = sides.to_numpy() != first.reindex(sides.index).to_numpy()

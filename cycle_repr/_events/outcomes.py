@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['OUTCOMES', 'Span', 'outcome_names', 'outcome_codes', 'is_outcome', 'check_window', 'describe_span', 'Timeline',
-           'build_timeline', 'window_end', 'shifted_times', 'is_followed']
+           'build_timeline', 'window_end', 'shifted_times']
 
 # %% ../../nbs/library/events/21_outcomes.ipynb #024f5842
 import re
@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .codes import ICD9, ICD10, code_matches
-from .events import check_times, number_subjects, search_after, subject_keys, time_kind
+from .codes import ICD9, ICD10, code_matches, refuse_unmatched_icd
+from .events import number_subjects, search_after
 from ..errors import InputError
 
 # %% ../../nbs/library/events/21_outcomes.ipynb #be70dcb8
@@ -63,6 +63,7 @@ def is_outcome(
     """Whether each event is the outcome."""
     groups = events.groupby(["system", "code"], observed=True)
     pairs = groups.size().index.to_frame(index=False)
+    refuse_unmatched_icd(pairs["system"], pairs["code"], [code for name in names for code in outcome_codes(name)])
     found = {
         name: np.any([code_matches(pairs["system"], pairs["code"], code) for code in outcome_codes(name)], axis=0)
         for name in names
@@ -172,33 +173,3 @@ def shifted_times(timeline: Timeline, *spans: timedelta | int) -> NDArray[Any]:
     # Microseconds, because nanoseconds overflow in 2262 and shifted dates come close to that.
     time = timeline.time.astype("datetime64[us]")
     return np.asarray(time + np.array(spans, dtype="timedelta64[us]").sum())
-
-# %% ../../nbs/library/events/21_outcomes.ipynb #8cf3b12b
-def is_followed(
-    timeline: Timeline,
-    observed_until: Any,  # one date for everyone, or a Series or mapping of dates by subject
-    *spans: timedelta | int,
-) -> NDArray[np.bool_]:
-    """For every step, whether the subject was observed for the sum of `spans` after it."""
-    if isinstance(spans[0], int):
-        raise InputError(
-            "observed_until needs events with dates: a window of visits has no end in time. "
-            "Leave it out, and a row counts if the subject has a visit in its window."
-        )
-    if isinstance(observed_until, Mapping | pd.Series):
-        ends = pd.Series(observed_until).dropna()
-        ends = ends.set_axis(subject_keys(ends.index))
-        if ends.index.has_duplicates:
-            raise InputError("observed_until lists a subject twice. Give each subject one date.")
-        if lacking := int((~timeline.keys.isin(ends.index)).sum()):
-            raise InputError(f"observed_until has no date for {lacking:,} subjects. Add them, or drop their events.")
-        ends = ends.reindex(timeline.keys)
-    elif pd.api.types.is_scalar(observed_until):
-        ends = pd.Series([observed_until])
-    else:
-        raise InputError("observed_until must be one date, or a Series of dates indexed by subject.")
-    ends = check_times(ends.reset_index(drop=True), "observed_until")
-    if time_kind(ends) != "dates":
-        raise InputError("observed_until holds numbers, and these events have dates. Give dates.")
-    until = np.broadcast_to(np.asarray(ends, dtype="datetime64[us]"), len(timeline.keys))
-    return np.asarray(shifted_times(timeline, *spans) <= until[timeline.owner])

@@ -24,9 +24,9 @@ from torch import Tensor
 from .._arguments import one_of, whole_number
 from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, model_pasts
-from .._events.codes import is_death
 from .._events.cohorts import check_cohort
 from .._events.covariates import Covariates, check_covariates, covariates_at
+from .._events.deaths import refuse_the_dead
 from .._events.events import check_events, number_subjects, subject_keys
 from .._events.labels import TableSource
 from .explaining import contributions, mean_outline, summed
@@ -58,24 +58,12 @@ def _read(
     coding = coding or learn_coding(known)
     return RiskRows(model, pasts, CovariateRows(coding, coding.positions(known)))
 
-# %% ../../nbs/library/risk/06_estimator.ipynb #7f9f7f74
-def _warn_of_deaths(events: pd.DataFrame, at: pd.DataFrame | None) -> None:
-    deaths = events[is_death(events)]
-    died = deaths["time"].groupby(subject_keys(deaths["subject"])).min()
-    dead = len(died)
-    if dead and at is not None:
-        dead = int((died.reindex(subject_keys(at["subject"])).to_numpy() <= at["prediction_time"].to_numpy()).sum())
-    if dead:
-        warnings.warn(
-            f"{dead:,} rows are of subjects who have died by then, so their risks mean nothing.", stacklevel=4
-        )
-
 # %% ../../nbs/library/risk/06_estimator.ipynb #cf6ef0b2
 def _pretrained(
     encoder: CycleEncoder, events: pd.DataFrame, table: pd.DataFrame | None, **options: Any
 ) -> CycleEncoder:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".* rows have no covariates|The events span only|No visit is followed")
+        warnings.filterwarnings("ignore", r".* rows have no covariates|No visit is followed")
         return encoder.fit(events, covariates=table, **options)
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #09ae0dbd
@@ -284,7 +272,7 @@ class RiskModel(Estimator):
         events, at = check_inputs(events, at, self.model_.pretrained.times)
         table = check_covariates(covariates, events, at)
         check_columns(table, self.covariates_)
-        _warn_of_deaths(events, at)
+        refuse_the_dead(events, at)
         return _read(self.model_.pretrained, events, at, table, self.model_.coding)
 
     def _contributions(self, rows: RiskRows) -> pd.DataFrame:

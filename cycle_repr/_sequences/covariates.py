@@ -6,7 +6,6 @@
 __all__ = ['CovariateCoding', 'learn_coding', 'CovariateRows', 'check_columns']
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #1f782cca
-import unicodedata
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._events.covariates import KEYS
-from .._io.values import MISSING_WORDS, text_column
+from .._io.values import MISSING_WORDS, text_column, without_bounds
 from ..errors import InputError
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #9ac6862e
@@ -33,43 +32,62 @@ _QUANTILES = [0, 0.01, *np.arange(1, 12) / 12, 0.97, 0.99, 0.998, 1]
 _LEAST_ROWS, _MOST_LEVELS = 5, 200  # for an indicator, and of one column
 
 
+def _holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is of numbers. Text is, if it has a bound such as `>89` and nothing else but numbers."""
+    if column.dtype.kind == "f" or isinstance(column.dtype, pd.CategoricalDtype):
+        return bool(column.dtype.kind == "f")
+    cells = column.dropna().drop_duplicates()
+    text = text_column(cells)
+    text = text[~text.str.upper().isin(MISSING_WORDS)]
+    plain = without_bounds(text)
+    typed = any(pd.api.types.is_number(cell) for cell in cells)
+    return bool((typed or (plain != text).any()) and pd.to_numeric(plain, errors="coerce").notna().all())
+
+
 def _learn_column(name: str, column: pd.Series) -> dict[str, Any]:
-    if column.dtype.kind == "f":
+    if _holds_numbers(column):
+        column = pd.Series(_as_numbers(name, column))
         knots = np.unique(np.quantile(column.dropna(), _QUANTILES, method="nearest")) if column.count() else [0.0]
         return {"name": name, "knots": [*map(float, knots)], "missing": bool(column.isna().sum() >= _LEAST_ROWS)}
     counts = _as_categories(column).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     levels = counts[counts >= _LEAST_ROWS].drop("", errors="ignore")[:_MOST_LEVELS]
     if (rare := counts.drop([*levels.index, ""], errors="ignore").sum()) > len(column) / 2:
-        warnings.warn(
-            f"The covariate {name!r} is read as categories, and {rare:,} of its {len(column):,} values are too rare to "
-            "use. If it holds numbers, convert it; if ids, drop it.",
-            stacklevel=5,
+        problem = (
+            f"The covariate {name!r} is read as categories, and {rare:,} of its {len(column):,} values are too rare"
         )
+        numeric = pd.to_numeric(counts.index.to_series(), errors="coerce").notna().mean() > 0.5
+        if numeric and not isinstance(column.dtype, pd.CategoricalDtype):
+            raise InputError(
+                f"{problem} to use. If it holds numbers, convert it with pandas.to_numeric; if ids, drop it."
+            )
+        warnings.warn(f"{problem} to use. If it holds ids, drop it.", stacklevel=5)
     return {"name": name, "levels": list(levels.index), "missing": bool(counts.get("", 0) >= _LEAST_ROWS)}
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #bbe6c69c
 def _as_numbers(name: str, column: pd.Series) -> NDArray[np.float64]:
     if column.dtype.kind == "f":
         return np.asarray(column.to_numpy(float))
-    text = text_column(column).str.upper().replace({"TRUE": "1", "FALSE": "0"})
+    text = without_bounds(text_column(column)).str.upper().replace({"TRUE": "1", "FALSE": "0"})
     numbers: NDArray[np.float64] = pd.to_numeric(text, errors="coerce").to_numpy(float)
     if (wrong := ~np.isfinite(numbers) & ~text.isin(MISSING_WORDS)).any():
         raise InputError(f"The covariate {name!r} held numbers in training, but here has {column[wrong].iloc[0]!r}.")
     return numbers
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #15309c12
-def _warn_of_spellings(name: str, levels: list[str], unknown: pd.Series, every_row: bool) -> None:
-    """A rare or new category is no mistake. One that nearly matches a known one probably is, and so are all of them."""
+def _folded(texts: pd.Index) -> pd.Index:
+    return texts.str.normalize("NFKC").str.casefold().str.strip(". ")
 
-    def folded(text: str) -> str:
-        return unicodedata.normalize("NFKC", text).casefold().strip(". ")
 
-    known = {folded(level): level for level in levels}
-    if near := [text for text in unknown.unique() if folded(text) in known]:
-        problem = f"has {near[0]!r}, which isn't taken for {known[folded(near[0])]!r}"
-        warnings.warn(f"The covariate {name!r} {problem}. If they are the same, spell them alike.", stacklevel=2)
-    elif every_row and levels and len(unknown):
+def _levels_of(name: str, levels: list[str], text: pd.Series) -> NDArray[np.intp]:
+    """Each text's position among the `levels`, or -1. An unknown one may differ from a level in letter case."""
+    rows, texts = pd.factorize(text)
+    known = pd.Index(levels, dtype=str)
+    alike = pd.Series(np.arange(len(known)), _folded(known)).groupby(level=0).first()
+    exact = known.get_indexer(texts)
+    found = np.where(exact < 0, alike.reindex(_folded(texts), fill_value=-1), exact)
+    if levels and (found < 0).all() and (texts != "").any():
         warnings.warn(f"The covariate {name!r} has none of the model's categories, such as {levels[:3]}.", stacklevel=2)
+    return np.asarray(found[rows])
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #130aa2b7
 def _positions(learned: dict[str, Any], column: pd.Series) -> NDArray[np.float64]:
@@ -78,9 +96,9 @@ def _positions(learned: dict[str, Any], column: pd.Series) -> NDArray[np.float64
         position, missing = np.interp(numbers, learned["knots"], np.arange(len(learned["knots"]))), np.isnan(numbers)
     else:
         text = _as_categories(column)
-        level, missing = pd.Index(learned["levels"], dtype=str).get_indexer(pd.Index(text)), (text == "").to_numpy()
+        level = _levels_of(learned["name"], learned["levels"], text)
+        missing = (text == "").to_numpy()
         position = np.where(level < 0, np.nan, level)
-        _warn_of_spellings(learned["name"], learned["levels"], text[(level < 0) & ~missing], bool((level < 0).all()))
     return np.where(missing, -1 if learned["missing"] else np.nan, position)
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #e705e8dd

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._events.cohorts import check_cohort
-from .._events.events import check_events, subject_keys, time_kind
+from .._events.events import EVENT_COLUMNS, check_events, subject_keys, time_kind
 from .._events.labels import TableSource
 from .covariates import CovariateRows
 from cycle_repr._sequences.histories import (
@@ -116,7 +116,11 @@ def account_for(pasts: Pasts, n_known: int, caps: Caps) -> dict[str, int]:
     if unknown := int((so_far[pasts.end] - so_far[start]).sum()):
         share = f"{100 * unknown / counts['codes']:.3g}%"
         examples = ", ".join(repr(f"{system}:{code}".lstrip(":")) for system, code in pasts.unseen[:3])
-        warnings.warn(f"{share} of the codes are unknown to the model, such as {examples}.", stacklevel=5)
+        message = f"{share} of the codes are unknown to the model, such as {examples}."
+        if unknown >= counts["codes"] / 100:  # new data nearly always has a few
+            warnings.warn(message, stacklevel=5)
+        else:
+            logging.getLogger(__name__).info(message)
     warn_of_empty_pasts(pasts)
     return counts
 
@@ -143,8 +147,7 @@ def read_pasts(events: pd.DataFrame, at: pd.DataFrame | None, vocabulary: Vocabu
 # %% ../../nbs/library/sequences/06_pasts.ipynb #473361dd
 def warn_of_unused_columns(events: pd.DataFrame) -> None:
     """Warn if a user's events have columns that no model reads."""
-    known = ("subject", "time", "code", "system", "visit", "rank", "value", "visit_start")  # the last is for cohorts
-    if unused := [name for name in events if name not in known]:
+    if unused := [name for name in events if name not in EVENT_COLUMNS]:
         advice = "Give facts about subjects as covariates=, and a number on an event as the column 'value'."
         warnings.warn(f"The events' columns {unused[:20]} are not used. {advice}", stacklevel=4)
 

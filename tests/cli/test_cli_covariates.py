@@ -86,6 +86,6 @@ def test_files_as_a_spreadsheet_saves_them(tmp_path, capsys):
 def test_a_category_that_is_spelled_another_way_is_matched_or_pointed_out():
     coding = learn_coding(pd.DataFrame({"ward": ["S\u00fcd", "ICU"] * 5}))
     assert coding.positions(pd.DataFrame({"ward": ["ICU", "Su\u0308d"]})).flatten().tolist() == [0, 1]
-    for wards, message in [(["icu", "ICU"], "'icu', which isn't taken for 'ICU'"), (["A", "B"], "none of the model's")]:
-        with pytest.warns(UserWarning, match=message):
-            coding.positions(pd.DataFrame({"ward": wards}))
+    assert coding.positions(pd.DataFrame({"ward": ["icu", "ICU"]})).flatten().tolist() == [0, 0]
+    with pytest.warns(UserWarning, match="none of the model's"):
+        coding.positions(pd.DataFrame({"ward": ["A", "B"]}))

@@ -117,9 +117,21 @@ def test_without_futures_there_is_no_forecast_head(small):
         encoder = small().fit(table, progress=False)
     with pytest.raises(InputError, match="no forecast head"):
         encoder.forecast(table, 8)
-    with pytest.warns(UserWarning, match="span only 1461 days"):
-        encoder = small(horizon_days=1500).fit(table, progress=False)
-    assert encoder.forecast(table, 8)[8].isna().tolist() == [True, False]
+
+
+def test_no_forecast_reaches_past_the_data_or_is_for_the_dead(small, tmp_path):
+    days = pd.date_range("2020-01-01", periods=20, freq="10D")
+    table = pd.DataFrame([(n, day, n % 3 + day.day % 2) for n in range(30) for day in days])
+    table = table.set_axis(["subject", "time", "code"], axis=1)
+    fitted = small().fit(table, progress=False)
+    fitted.save(tmp_path)
+    for encoder in (fitted, type(fitted).load(tmp_path)):
+        assert encoder.forecast(table, 3, horizon="90D")[3].notna().any()
+        with pytest.raises(InputError, match=r"forecasts up to 91.25 days ahead, not 365"):
+            encoder.forecast(table, 3)
+    death = pd.DataFrame({"subject": [0], "time": days[-1], "code": "death"})
+    with pytest.raises(InputError, match="subjects who have died"):
+        fitted.forecast(pd.concat([table.astype({"code": str}), death]), 3, horizon="90D")
 
 
 def test_labelled_rows_stay_out_of_the_forecast_and_of_early_stopping(data):

@@ -61,7 +61,7 @@ def test_outcomes_match_whole_codes(outcome, system, yes, no):
 def test_a_code_that_matches_nothing_is_reported(pair):
     with pytest.warns(UserWarning, match="outcome's I5O"):
         assert build_cohort(pair, "I50,I5O")["label"].tolist() == [True, False]
-    with pytest.raises(InputError, match="system is icd9 or icd10"):
+    with pytest.raises(InputError, match="isn't marked as ICD"):
         build_cohort(pair.drop(columns="system"), "heart_failure")
 
 
@@ -193,7 +193,7 @@ def test_numbers_give_order_only(pair, options, message):
 
 def test_own_labels_keep_their_order_and_are_not_altered(pair):
     mine = pd.DataFrame(
-        {"Subject": ["b", "a"], "Prediction Time": "2020-02-01T01:00+01:00", "LABEL ": [1.0, 0.0]}, index=[5, 3]
+        {"Subject": ["b", "a"], "Prediction Time": "2020-02-01T00:00", "LABEL ": [1.0, 0.0]}, index=[5, 3]
     )
     before, checked = mine.copy(), check_cohort(mine, check_events(pair))
     assert rows_of(checked) == [("b", 31, True), ("a", 31, False)]

@@ -122,11 +122,11 @@ def test_omop_warns_when_only_the_spelling_says_icd(tmp_path, ids):
     assert len(read_events(tmp_path, system="icd")) == 2
 
 
-def test_an_unreadable_concept_table_is_reported_and_passed_over(tmp_path):
+def test_an_unreadable_concept_table_is_refused(tmp_path):
     omop(tmp_path, ["I10"], condition_source_concept_id=5)
     (tmp_path / "concept.csv").write_text("")
-    with pytest.warns(UserWarning, match="concept table can't be read"):
-        assert tokens(read_events(tmp_path, system="icd")) == ["icd10:I10"]
+    with pytest.raises(InputError, match=r"concept table.*can't be read"):
+        read_events(tmp_path, system="icd")
 
 
 @pytest.mark.parametrize(
@@ -173,8 +173,8 @@ def test_diagnoses_taken_for_procedures_can_be_claimed_back(tmp_path):
     assert tokens(read_events(path, system="icd9")) == ["icd9:4280"]
 
 
-def test_procedures_given_as_icd9_are_pointed_out():
-    with pytest.warns(UserWarning, match="spelled like procedures"):
+def test_procedures_given_as_icd9_are_refused():
+    with pytest.raises(InputError, match="spelled like procedures"):
         read_events(table(["39.61", "88.72", "99.04"]), system="icd9")
     with pytest.warns(UserWarning, match=r"in row 0\.$"):
         read_events(table(["38.9", "428.0", "250"]), system="icd9")
@@ -183,9 +183,9 @@ def test_procedures_given_as_icd9_are_pointed_out():
 def test_omop_dates(tmp_path):
     visits = ["1,2,2018-03-01,2018-03-05", "2,1,2005-01-01,2005-01-09", "3,1,2007-01-09,2007-01-01", "4,1,2009-01-01,"]
     omop(tmp_path, ["I10", "I11", "I12", "I13", "I14", "I15"], visits, visit_occurrence_id=[1, 2, 3, 4, 5, ""])
-    with pytest.warns(UserWarning, match="another person's visit.*: 1.*no known end.*: 2"):
+    with pytest.warns(UserWarning, match="1 with a stay without an end.*person's visit.*: 1.*no known visit.*: 1"):
         events = read_events(tmp_path, system="icd").set_index("code").sort_index()
-    expected = ["2001-06-01", "2005-01-09", "2007-01-09", "2009-01-01", "2001-06-01", "2001-06-01"]
+    expected = ["2001-06-01", "2005-01-09", "2007-01-09", "2001-06-01", "2001-06-01"]
     assert events["time"].tolist() == pd.to_datetime(expected).tolist()
     assert events["visit"]["I10"] == events["visit"]["I15"] != "1"
 
@@ -197,12 +197,15 @@ def test_omop_visit_ids_that_each_person_numbers_afresh(tmp_path):
 
 
 def test_mimic_dates(tmp_path):
-    stays = "subject_id,hadm_id,admittime,dischtime\n2,7,2180-01-01,2180-01-05\n1,8,2150-01-01,\n"
+    stays = "subject_id,hadm_id,admittime,dischtime\n2,7,2180-01-01,2180-01-05\n"
+    stays += "1,8,2150-01-01,\n1,9,2149-01-09,2149-01-01\n"
     (tmp_path / "admissions.csv").write_text(stays)
-    (tmp_path / "diagnoses_icd.csv").write_text("subject_id,hadm_id,icd_code,icd_version\n1,7,I10,10\n1,8,J18,10\n")
-    with pytest.warns(UserWarning, match="1 with another subject's stay.*no known end.*: 1"):
+    (tmp_path / "diagnoses_icd.csv").write_text(
+        "subject_id,hadm_id,icd_code,icd_version\n1,7,I10,10\n1,8,I11,10\n1,9,J18,10\n"
+    )
+    with pytest.warns(UserWarning, match="1 with another subject's stay, 1 with a stay without an end"):
         events = read_events(tmp_path)
-    assert events[["code", "time"]].to_numpy().tolist() == [["J18", pd.Timestamp("2150-01-01")]]
+    assert events[["code", "time"]].to_numpy().tolist() == [["J18", pd.Timestamp("2149-01-09")]]
     assert events.attrs["reading"]["subjects_only_in_other_tables"] == 1
 
 
@@ -276,11 +279,11 @@ def test_a_shard_without_a_column_or_without_bytes_leaves_the_others_whole(tmp_p
         assert read_events(tmp_path, system="icd")["time"].dt.strftime("%m-%d").tolist() == ["06-25"]
 
 
-def test_copies_are_read_once_and_stray_shards_are_reported(tmp_path):
+def test_copies_are_read_once_and_stray_shards_are_refused(tmp_path):
     rows = pd.read_csv(omop(tmp_path, ["I10"]) / "condition_occurrence.csv")
     for suffix in ("csv", "csv.gz"):
         rows.to_csv(tmp_path / f"condition_occurrence_1.{suffix}", index=False)
-    with pytest.warns(UserWarning, match="ignored 2 files named like its shards"):
-        assert len(read_events(tmp_path, system="icd")) == 1
+    with pytest.raises(InputError, match="beside 2 files named like its shards"):
+        read_events(tmp_path, system="icd")
     (tmp_path / "condition_occurrence.csv").unlink()
     assert len(read_events(tmp_path, system="icd")) == 1

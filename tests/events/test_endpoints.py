@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr import InputError, build_cohort
+from cycle_repr import InputError, build_cohort, read_events
 
 START = pd.Timestamp("2020-01-01")
 
@@ -90,36 +90,115 @@ def test_a_visit_of_several_days_is_one_row_and_returns_when_it_begins():
 def test_numbered_visits():
     events = EVENTS.assign(time=(EVENTS["time"] - START).dt.days)
     cohort = build_cohort(events, "death")
-    assert cohort.loc[cohort["label"], "subject"].tolist() == ["bedside", "dies", "late"]
-    assert len(cohort) == 8
+    assert cohort.loc[cohort["label"], "subject"].tolist() == ["dies", "late"]  # bedside has a visit after dying
+    assert len(cohort) == 7
     with pytest.raises(InputError, match="needs events with dates"):
         build_cohort(events, "any_visit")
 
 
-def test_shifted_dates_have_no_end():
-    shifted = EVENTS.assign(time=EVENTS["time"] + pd.DateOffset(years=140))
-    cohort = build_cohort(shifted, "death")
-    assert (len(cohort), cohort.attrs["definition"]["follow_up"]) == (8, "assumed")
-    for outcome, horizon in [("death", "730D"), ("any_visit", "30D")]:
-        with pytest.warns(UserWarning, match="dates are shifted"):
-            build_cohort(shifted, outcome, horizon=horizon)
+def test_shifted_dates_are_followed_for_a_year_after_the_last_visit():
+    events = events_of(a=[0, 500], b=[0, (20, "+")], c=[0])
+    shifted = events.assign(time=events["time"] + pd.DateOffset(years=140))
+    assert build_cohort(shifted, "death")["label"].tolist() == [False, False, True, False]
+    with pytest.warns(UserWarning, match="rows are of subjects who came back"):
+        assert build_cohort(shifted, "death", horizon="730D")["subject"].tolist() == ["a"]
+    with pytest.raises(InputError, match="longer than the follow-up"):
+        build_cohort(shifted, "any_visit", horizon="730D")
 
 
-def test_a_stray_date_is_pointed_out():
-    events = events_of(a=[*range(200), 30_000])
-    with pytest.warns(UserWarning, match="nearly all of it is over by 2020"):
-        build_cohort(events, "no_visit", horizon="30D")
+@pytest.mark.parametrize("strays", [[400], [700], [30_000], [700, 701, 9_000]])
+@pytest.mark.parametrize(("outcome", "code"), [("no_visit", "x"), ("death", "x"), ("death", "+")])
+def test_stray_dates_do_not_move_the_end_of_the_data(strays, outcome, code):
+    rng = np.random.default_rng(0)
+    histories = {f"s{n}": sorted(rng.integers(365, size=5)) for n in range(300)} | {"dead": [0, (9, "+")]}
+    clean = build_cohort(events_of(**histories), outcome, horizon="90D")
+    mistyped = events_of(**histories, **{f"stray{at}": [360, (at, code)] for at in strays})
+    with pytest.warns(UserWarning, match=f"taken for mistakes: {len(strays)}"):
+        assert rows_of(build_cohort(mistyped, outcome, horizon="90D")) == rows_of(clean)
 
 
-def test_follow_up_that_stops_at_death_is_pointed_out():
+@pytest.mark.parametrize("step", [1, 7, 30, 365])
+def test_regular_data_ends_at_its_last_date(step):
+    events = events_of(**{f"s{n}": range(0, 12 * step, step) for n in range(10)})
+    assert len(build_cohort(events, "no_visit", horizon=f"{step}D")) == 110
+
+
+def test_follow_up_that_stops_at_death_keeps_the_deaths():
     ends = pd.Series(day(999), EVENTS["subject"].unique())
     ends.update(EVENTS[EVENTS["code"] == "death"].set_index("subject")["time"])
-    with pytest.warns(UserWarning, match="Only 0 of 5 cases"):
-        build_cohort(EVENTS, "death", observed_until=ends)
+    expected = build_cohort(EVENTS, "death", observed_until=day(999))
+    assert build_cohort(EVENTS, "death", observed_until=ends).equals(expected)
+    assert expected["label"].sum() == 3
 
 
-@pytest.mark.filterwarnings("ignore:'death' is taken for an ordinary code")
-@pytest.mark.parametrize("name", ["death", "any_visit", "no_visit"])
+@pytest.mark.parametrize("until", ["2020-01-31", pd.Timestamp("2020-01-31").date(), {"a": day(30), "b": day(30)}])
+def test_a_date_covers_its_whole_day(until):
+    events = events_of(a=[9 / 24, (30, "+")], b=[9 / 24])
+    cohort = build_cohort(events, "death", horizon="30D", observed_until=until)
+    assert rows_of(cohort) == {("a", 0): True, ("b", 0): False}
+
+
+@pytest.mark.parametrize(
+    ("deaths", "label"),
+    [
+        ([(120, "+")], True),
+        ([(120, "+"), (120.5, "+")], True),
+        ([(5, "+"), (120, "+")], True),
+        ([(5, "+"), (900, "+")], False),
+        ([(5, "+")], None),
+        ([(120, "+"), (900, "+")], None),
+        ([(np.nan, "+")], None),
+        ([(np.nan, "+"), (120, "+")], True),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Dropped 1 of")
+def test_one_death_that_agrees_with_the_records(deaths, label):
+    events = events_of(a=[0, 100, *deaths], b=[0, (9, "+")])
+    cohort = build_cohort(events, "death", horizon="30D", observed_until=day(999))
+    assert rows_of(cohort) == {("b", 0): True} | ({} if label is None else {("a", 0): False, ("a", 100): label})
+    unclear = [step["removed"] for step in cohort.attrs["attrition"] if "contradictory" in step["step"]]
+    assert unclear == ([2] if label is None else [])
+    returns = build_cohort(events, "any_visit", horizon="100D", observed_until=day(999))
+    assert rows_of(returns) == {("a", 0): True, ("a", 100): False, ("b", 0): False}
+
+
+@pytest.mark.parametrize("word", ["death", "Death", "DIED", "deceased", "MEDS_DEATH"])
+def test_a_plain_code_for_death_is_a_death(word):
+    plain = EVENTS.drop(columns="system").replace("death", word)
+    for outcome in (word, "death"):
+        assert build_cohort(plain, outcome, horizon="30D").equals(build_cohort(EVENTS, "death", horizon="30D"))
+    assert build_cohort(plain, "no_visit", horizon="30D").equals(build_cohort(EVENTS, "no_visit", horizon="30D"))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "codes"),
+    [
+        ("I50", ["I50", "I50.9"]),
+        ("I50.9", ["I50.9", "i509"]),
+        ("428", ["428", "4280"]),
+        ("heart_failure", ["I50", "x"]),
+    ],
+)
+def test_an_outcome_that_would_miss_unmarked_icd_codes_is_refused(outcome, codes):
+    events = events_of(a=[(0, codes[0]), (200, codes[0])], b=[(0, codes[0]), (200, codes[1])])
+    with pytest.raises(InputError, match="isn't marked as ICD"):
+        build_cohort(events, outcome, recurrent=True)
+
+
+def test_product_numbers_match_exactly():
+    events = events_of(a=[(0, "7"), (200, "428")], b=[(0, "7"), (200, "4280")])
+    for outcome in ("428", ":428"):
+        assert build_cohort(events, outcome)["label"].tolist() == [True, False]
+
+
+def test_a_return_in_your_own_file_begins_at_admission():
+    stays = pd.DataFrame({"mrn": "a", "admit_date": day([0, 25]), "discharge_date": day([5, 49]), "code": "x"})
+    options = {"horizon": "30D", "observed_until": day(99)}
+    assert rows_of(build_cohort(read_events(stays), "any_visit", **options)) == {("a", 5): True, ("a", 49): False}
+    assert not build_cohort(read_events(stays, visit_start=""), "any_visit", **options)["label"].any()
+
+
+@pytest.mark.parametrize("name", ["any_visit", "no_visit"])
 def test_a_code_of_the_same_name_is_still_a_code(name):
     events = events_of(a=[0, (200, "other")], b=[0, 200], c=[0])
     assert build_cohort(events.replace("other", name), name).equals(build_cohort(events, "other"))

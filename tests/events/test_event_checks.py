@@ -1,6 +1,7 @@
 """A DataFrame of events: its codes, subjects and times."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -191,8 +192,9 @@ def test_events_without_a_visit_id_are_grouped_by_time():
 )
 def test_ways_to_write_a_date(given):
     times = check_times([given])
-    assert times.dtype == "datetime64[us]"
-    assert times[0] == pd.Timestamp("2019-04-25")
+    zone = "UTC" if re.search(r"UTC|\+0", str(given)) else None
+    assert times.dt.unit == "us"
+    assert times[0] == pd.Timestamp("2019-04-25", tz=zone)
 
 
 @pytest.mark.parametrize(
@@ -254,9 +256,9 @@ def test_values_become_floats(dtype):
 
 
 @pytest.mark.parametrize("other", [["a", "1"], [[1], [2]], pd.to_datetime(["2020-01-01", "2020-01-02"])])
-def test_a_value_column_of_something_else_is_left_out(other):
-    with pytest.warns(UserWarning, match="'value' is left out"):
-        assert check_events(TWO.assign(value=other)).equals(check_events(TWO))
+def test_a_value_column_of_something_else_is_refused(other):
+    with pytest.raises(InputError, match=r"is not a number|holds lists"):
+        check_events(TWO.assign(value=other))
 
 
 def test_values_stay_with_their_rows():

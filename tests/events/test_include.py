@@ -68,20 +68,18 @@ def test_mimic_by_hand(mimic):
         "1 02-20 12:00 11 icd10:I10",
         "1 02-20 12:00 11 ICD9Proc:3961",
         "1 02-20 23:59 death death:death",
-        "2 03-03 09:00 20 icd9:3961",
-        "2 03-03 09:00 death death:death",
+        "2 03-03 23:59 20 icd9:3961",
+        "2 03-03 23:59 death death:death",
     ]
     assert events["value"].dropna().tolist() == [1.1, 1.2, 0.2]
-    assert "measurements: comments" in events.attrs["reading"]["unused_columns"]
+    assert "procedures: seq_num" in events.attrs["reading"]["unused_columns"]
 
 
 def test_cohorts_of_grouped_events(mimic):
     _, events = mimic
-    assert build_cohort(events, "death", horizon="50D")["label"].tolist() == [False, True, True]
-    with pytest.warns(UserWarning, match="Days with events outside any stay"):
-        build_cohort(events, "any_visit")
-    stays = events[~events["visit"].str.startswith("day ")]
-    assert build_cohort(stays, "any_visit", horizon="30D")["label"].tolist() == [True]
+    assert build_cohort(events, "death", horizon="50D")["label"].tolist() == [True]
+    assert build_cohort(events, "any_visit", horizon="30D")["label"].tolist() == [True]
+    assert build_cohort(events, "measurement:50912", gap=0, horizon="3D", recurrent=True)["label"].tolist() == [True]
     assert not build_cohort(events, "3961", gap=0)["label"].any()
     assert build_cohort(events, "ICD9Proc:3961", gap=0)["label"].all()
 
@@ -143,8 +141,37 @@ def test_omop_by_hand(tmp_path):
 
 
 def test_omop_without_visits_goes_by_day(tmp_path):
-    events = read_events(write(tmp_path, OMOP, ["visit_occurrence"]), include=["diagnoses", "procedures", "death"])
+    tables = OMOP | {"condition_occurrence": OMOP["condition_occurrence"].replace(",7,", ",,")}
+    events = read_events(write(tmp_path, tables, ["visit_occurrence"]), include=["diagnoses", "procedures", "death"])
     assert events["visit"].tolist() == ["day 2020-03-01", "day 2020-03-02", "death"]
+
+
+def test_omop_operators_and_units(tmp_path):
+    labs = """person_id,measurement_concept_id,measurement_date,value_as_number,operator_concept_id,unit_source_value
+1,44,2020-03-01,6,4172704,
+1,44,2020-03-01,6,4171754,
+1,44,2020-03-01,6,4172703,
+1,45,2020-03-01,6,,ng/mL
+1,45,2020-03-01,6,,ug/mL"""
+    events = read_events(write(tmp_path, OMOP | {"measurement": labs}), include="measurements")
+    assert set(events["code"]) == {"44>", "44<=", "44", "45 [ng/ml]", "45 [ug/ml]"}
+    assert set(events["value"]) == {6}
+
+
+def test_results_in_a_comment_or_only_as_text(tmp_path):
+    labs = "subject_id,itemid,charttime,value,valuenum,comments\n1,5,2150-01-02,___,,NEG.\n1,6,2150-01-02,7,7,Seen."
+    events = read_events(write(tmp_path, MIMIC4 | {"labevents": labs}), include="measurements")
+    assert events["code"].tolist() == ["5=neg", "6"]
+    shard = meds(("01", "MEDS_BIRTH", None), ("02", "Weight (Lbs)", None), ("02", "Blood Pressure", None))
+    events = read_events(shard.assign(text_value=[None, "185.2", "120/80"]), include="measurements")
+    expected = {"Blood Pressure": 120, "Blood Pressure (second number)": 80, "Weight (Lbs)": 185.2}
+    assert events.set_index("code")["value"].to_dict() == expected
+
+
+def test_the_encoding_reaches_every_table(tmp_path):
+    for name, rows in MIMIC4.items():
+        (tmp_path / f"{name}.csv").write_text(rows.replace("Heparin", "Héparine"), encoding="utf-16-le")
+    assert "héparine" in set(read_events(tmp_path, include=ALL, encoding="utf-16-le")["code"])
 
 
 def meds(*rows):
@@ -168,9 +195,9 @@ def test_meds_stays_that_share_a_day():
     expected = [
         "1 03-05 11:00 admission 1 icd10:I10",
         "1 03-05 11:00 admission 1 ICD9Proc:8604",
-        "1 03-09 10:00 admission 2 ICD10PCS:0DJD8ZZ",
-        "1 03-09 10:00 admission 2 measurement:WEIGHT",
-        "1 03-09 10:00 death death:death",
+        "1 03-09 23:59 admission 2 ICD10PCS:0DJD8ZZ",
+        "1 03-09 23:59 admission 2 measurement:WEIGHT",
+        "1 03-09 23:59 death death:death",
     ]
     for rows in (shard, shard[::-1]):
         assert lines(read_events(rows, include=["diagnoses", "procedures", "measurements", "death"])) == expected
@@ -214,5 +241,9 @@ def test_the_demo_gives_the_same_stays_as_mimic_and_as_meds(real_data):
         assert ours.to_dict() == theirs.to_dict()
     cohort = build_cohort(own, "death")
     assert len(cohort) == 275 - 15  # the stays that end in death
+    for events in (other, read_events(real_data / "mimic4_demo"), read_events(real_data / "meds_demo")):
+        for outcome, horizon in [("death", "365D"), ("any_visit", "30D"), ("heart_failure", "365D")]:
+            expected = build_cohort(own, outcome, horizon=horizon)
+            pd.testing.assert_frame_equal(build_cohort(events, outcome, horizon=horizon), expected)
     ages = [read_covariates(real_data / name, at=cohort) for name in ("mimic4_demo", "meds_demo")]
     pd.testing.assert_frame_equal(*ages)

@@ -131,8 +131,8 @@ def test_omop_options(omop):
     assert list(read_events(omop, system="omop")["code"]) == ["11", "12", "13", "14", "15"]
     assert "2 2120-01-02 icd10:E875" in listed(read_events(omop, system="icd10"))
     (omop / "visit_occurrence.csv").unlink()
-    with pytest.warns(UserWarning, match="no visit_occurrence"):
-        assert read_events(omop)["time"][0] == pd.Timestamp("2117-12-03")
+    with pytest.raises(InputError, match="Put the visit_occurrence file beside them"):
+        read_events(omop)
 
 
 def test_synpuf(tmp_path):

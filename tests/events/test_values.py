@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr import InputError, read_covariates, read_events, stream_events
+from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
 from cycle_repr._datasets.covariates import read_cohort
+from cycle_repr._events.covariates import check_covariates
+from cycle_repr._events.events import check_events
+from cycle_repr._events.results import database_results
+from cycle_repr._sequences.covariates import learn_coding
 
 
 def labs(folder, cells, mark=";", **options):
@@ -108,6 +112,100 @@ def test_only_the_named_columns_of_a_cohort_need_a_type(tmp_path):
 
 def test_covariates_dated_by_a_spreadsheets_day_counts():
     rows = pd.DataFrame({"mrn": [1], "date": 43580, "age": 71})
-    with pytest.warns(UserWarning, match="pass date_format='excel'"):
+    with pytest.raises(InputError, match="pass date_format='excel'"):
         read_covariates(rows)
     assert read_covariates(rows, date_format="excel")["time"][0] == pd.Timestamp("2019-04-25")
+
+
+LABS = pd.DataFrame(
+    {
+        "subject": 1,
+        "time": range(5),
+        "code": "k",
+        "value": ["5", "5", "5", "NEG", "5"],
+        "unit": ["ng/mL", "ug/mL", "µg / L", "ng/mL", None],
+    }
+)
+
+
+@pytest.mark.filterwarnings("ignore:.*joined to their code")
+def test_units_are_told_apart_and_an_outcome_names_them_all():
+    events = read_events(LABS, value="value")
+    assert events["code"].tolist() == ["k [ng/ml]", "k [ug/ml]", "k [ng/ml]", "k=neg", "k"]
+    assert build_cohort(events, "k", recurrent=True)["label"].tolist() == [True, True, False, True]
+    assert set(read_events(LABS[:3], value="value", unit="")["code"]) == {"k"}
+
+
+@pytest.mark.filterwarnings("ignore:.*read as their bound")
+def test_the_two_sides_of_a_threshold_are_told_apart(tmp_path):
+    events = labs(tmp_path, [">6", "<=6", "≤ 6", "<0.5", "90+"])
+    assert events["code"].tolist() == ["k>", "k<=", "k<=", "k", "k"]
+    assert events["value"].tolist() == [6, 6, 6, 0.5, 90]
+
+
+def test_a_dataframe_keeps_its_bounds_and_never_pools():
+    table = LABS[:3].drop(columns="unit")
+    assert check_events(table.assign(value=[1.5, "<0.5", "90+"]))["value"].tolist() == [1.5, 0.5, 90]
+    assert len(check_events(LABS.iloc[[0, 2, 4]])) == 3
+    with pytest.raises(InputError, match="'k' are in several units"):
+        check_events(LABS[:3])
+    with pytest.raises(InputError, match="also has the other sign"):
+        check_events(table.assign(value=[">6", "<=6", "7"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "word"),
+    [
+        ("NEG.", np.nan, "neg"),
+        ("POSITIVE.  Reported to the ward.", np.nan, "positive"),
+        ("0-2", np.nan, "0-2"),
+        ("1:160", np.nan, "1:160"),
+        ("2+", np.nan, "2+"),
+        ("___", np.nan, ""),
+        ("185.2", 185.2, ""),
+        ("1e3", 1000, ""),
+        ("1,200", 1200, ""),
+        ("GREATER THAN 60.", 60, ""),
+        ("<0.01.", 0.01, ""),
+        ("12%", 12, ""),
+    ],
+)
+def test_a_databases_results_in_text(text, value, word):
+    results = database_results(pd.Series([np.nan]), pd.Series([text]))
+    np.testing.assert_equal(results.loc[0, ["value", "word", "unread"]].tolist(), [value, word, False])
+
+
+@pytest.mark.parametrize("oldest", [">89", "89+", ">= 89"])
+@pytest.mark.parametrize("kind", [str, object])
+def test_an_age_that_is_a_bound_is_that_number(oldest, kind):
+    ages = pd.Series([*range(20, 89), oldest, "NA"], dtype=kind).to_frame("age")
+    plain = pd.DataFrame({"age": [*range(20, 90), np.nan]})
+    coding = learn_coding(ages)
+    assert coding.columns == learn_coding(plain).columns
+    np.testing.assert_array_equal(coding.positions(ages), coding.positions(plain))
+
+
+def test_numbers_that_would_be_lost_as_categories_are_refused():
+    with pytest.raises(InputError, match=r"'age' is read as categories.*to_numeric"):
+        learn_coding(pd.DataFrame({"age": [*map(str, range(20, 89)), "unknown"]}))
+
+
+def test_a_category_in_another_letter_case_is_that_category():
+    coding = learn_coding(pd.DataFrame({"sex": ["Female", "Male"] * 5}))
+    assert coding.positions(pd.DataFrame({"sex": ["male", "FEMALE", "Male"]})).flatten().tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("007", 7), (7, "007"), (7, "7.0"), ("ab1", "AB1")])
+def test_covariates_that_spell_some_ids_differently_are_refused(ours, theirs):
+    events = check_events(pd.DataFrame({"subject": [ours, 100, 200], "time": 1, "code": "x"}))
+    with pytest.raises(InputError, match="spell a subject unlike the events in 1 of 3 rows"):
+        check_covariates(pd.DataFrame({"subject": [theirs, 100, 200], "age": 50}), events)
+    assert len(check_covariates(pd.DataFrame({"subject": [theirs, ours], "age": 50}), events)) == 2
+
+
+def test_words_for_missing_are_no_ids_and_no_codes_but_sodium_is_a_code():
+    rows = pd.DataFrame({"mrn": ["NULL", "NA", "a", "a"], "day": 1, "code": ["x", "x", "?", "Na"]})
+    with pytest.warns(UserWarning, match="Dropped 2 of 4 rows") as caught:
+        events = read_events(rows)
+    assert len(caught) == 1
+    assert events[["subject", "code"]].to_numpy().tolist() == [["NA", "x"], ["a", "Na"]]

@@ -76,7 +76,7 @@ def test_subjects_are_spelled_as_given(read):
         (["03/04/2019", "04/25/2019"], None, ["2019-03-04", "2019-04-25"]),
         (["03/04/2019"], "%m/%d/%Y", ["2019-03-04"]),
         (["20090412", "21800101"], None, ["2009-04-12", "2180-01-01"]),
-        (["2180-05-07 12:00+02:00", "2180-05-07 12:00-05:00"], None, ["2180-05-07 10:00", "2180-05-07 17:00"]),
+        (["2180-05-07 12:00+02:00", "2180-05-07 12:00-05:00"], None, ["2180-05-07 10:00Z", "2180-05-07 17:00Z"]),
         (["43580.4375"], "excel", ["2019-04-25 10:30"]),
         (["366"], "sas", ["1961-01-01"]),
         (["86400"], "unix", ["1970-01-02"]),
@@ -89,8 +89,10 @@ def test_dates(read, dates, date_format, expected):
 def test_a_workbook_with_date_cells_and_typed_dates(tmp_path):
     cells = {"MRN": [7, "007"], "Date": [datetime.datetime(2180, 4, 3), "05/04/2180"], "DX": [250.01, "V45.81"]}
     pd.DataFrame(cells).to_excel(tmp_path / "book.xlsx", index=False)
-    with pytest.warns(UserWarning, match="'250.01' in row 2 is stored as a number"):
-        events = read_events(tmp_path / "book.xlsx", system="icd9", date_format="%d/%m/%Y")
+    with pytest.raises(InputError, match=r"'250.01' in row 2 is stored as a number"):
+        read_events(tmp_path / "book.xlsx", system="icd9", date_format="%d/%m/%Y")
+    pd.DataFrame(cells | {"DX": ["250.01", "V45.81"]}).to_excel(tmp_path / "book.xlsx", index=False)
+    events = read_events(tmp_path / "book.xlsx", system="icd9", date_format="%d/%m/%Y")
     assert events[["subject", "time", "code"]].to_numpy().tolist() == [
         ["007", pd.Timestamp("2180-04-05"), "V4581"],
         ["7", pd.Timestamp("2180-04-03"), "25001"],
@@ -166,10 +168,7 @@ def test_purchases_are_not_taken_for_diagnoses():
     ("lines", "message"),
     [
         (coded("I50.9", "E11.9"), "look like ICD codes"),
-        (coded("tea;jam"), "pass code_separator"),
         (coded("tea", "NA"), "'NA' in row 3 is read as a code"),
-        (["subject,date,code", "a,43580,tea"], "date_format='excel'"),
-        (["subject,time,code", "NULL,1,tea"], "row 2 is a word for 'missing'"),
     ],
 )
 def test_doubtful_readings_warn(read, lines, message):
@@ -181,6 +180,8 @@ def test_doubtful_readings_warn(read, lines, message):
     ("lines", "options", "message"),
     [
         ([], {}, "is empty"),
+        (coded("tea;jam"), {}, "Pass code_separator"),
+        (["subject,date,code", "a,43580,tea"], {}, "date_format='excel'"),
         (["subject,time,code"], {}, "no rows"),
         (["subject,time,dx1,dx2"], {"code_separator": ";", "system": "icd9"}, "no rows"),
         (coded(""), {}, "None of the 1 rows"),

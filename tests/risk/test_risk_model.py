@@ -109,11 +109,11 @@ def test_a_covariate_counts_from_its_own_time(model, events, unseen, people):
     assert at_90.mean() > at_20.mean() + 0.2
 
 
-def test_the_dead_are_pointed_out(model, events, unseen, people):
-    deaths = pd.DataFrame({"subject": [1_000, 1_001], "time": [NOW, NOW + DAY]})
+def test_the_dead_are_refused(model, events, unseen, people):
+    deaths = pd.DataFrame({"subject": [1_000, 1_001], "time": [NOW - pd.Timedelta("1h"), NOW + DAY]})
     longer = pd.concat([events, deaths.assign(system=DEATH_SYSTEM, code=DEATH_CODE)], ignore_index=True)
     for at, dead in ((unseen, 1), (None, 2)):
-        with pytest.warns(UserWarning, match=f"^{dead} rows are of subjects who have died"):
+        with pytest.raises(InputError, match=f"^{dead} of the predictions are for subjects who have died"):
             model.predict(longer, at=at, covariates=people)
 
 

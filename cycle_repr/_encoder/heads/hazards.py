@@ -42,8 +42,17 @@ class Hazards(nn.Module):
 
     start: Tensor  # (3, intervals) the weights before training
 
-    def __init__(self, ends: list[float], horizon: float, dated: bool, clock: CovariateCoding, dim: int) -> None:
+    def __init__(
+        self,
+        ends: list[float],
+        horizon: float,
+        dated: bool,
+        clock: CovariateCoding,
+        dim: int,
+        longest: float | None = None,
+    ) -> None:
         super().__init__()
+        self.longest = ends[-1] if longest is None else longest  # the longest horizon that training could observe
         self.ends, self.clock = ends, clock
         exposure = (torch.tensor(ends) / horizon) ** torch.tensor([[0.5 * dated], [0.1], [0.6]])
         self.register_buffer("start", exposure.diff(prepend=torch.zeros(3, 1)), persistent=False)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['column_batches', 'read_columns', 'read_ids', 'latest_date', 'tables_under', 'files_named', 'join_shards',
-           'dataset_folder', 'open_named', 'read_stays', 'match_stays']
+           'dataset_folder', 'open_named', 'read_stays', 'with_subjects', 'match_stays']
 
 # %% ../../../nbs/library/events/formats/01_common.ipynb #77c8917e
 import re
@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -84,10 +85,9 @@ def files_named(folder: Path, name: str) -> list[Path]:
             shards += tables_under(path) if path.is_dir() else []
             whole += [path] * (path.is_file() and is_table_name(path.name))
     if whole and shards:
-        warnings.warn(
-            f"Read {whole[0]}, and ignored {len(shards):,} files named like its shards, such as {shards[0].name}. "
-            f"If they are all parts of one table, move them into a folder called {name}.",
-            stacklevel=2,
+        raise InputError(
+            f"{whole[0]} lies beside {len(shards):,} files named like its shards, such as {shards[0].name}. If they "
+            f"are all parts of one table, move them into a folder called {name}. Otherwise move the others away."
         )
     empty = [path for path in shards if not path.stat().st_size]
     if not whole and 0 < len(empty) < len(shards):
@@ -122,11 +122,11 @@ def dataset_folder(path: Path, name: str) -> Path:
     return next((folder.parent for folder in near if folder.name.lower().split(".")[0] == name), parents[0])
 
 
-def open_named(folders: Sequence[Path], name: str) -> TableReader | None:
+def open_named(folders: Sequence[Path], name: str, **opening: Any) -> TableReader | None:
     """Open the table `name` from the first of the folders that has it."""
     for folder in folders:
         if files := files_named(folder, name):
-            return join_shards([open_table(file, within=folder) for file in files])
+            return join_shards([open_table(file, within=folder, **opening) for file in files])
     return None
 
 # %% ../../../nbs/library/events/formats/01_common.ipynb #0e3a4671
@@ -138,21 +138,32 @@ def read_stays(
     starts: Sequence[str],
     ends: Sequence[str],
 ) -> pd.DataFrame:
-    """The `subject`, `visit`, `start` and latest `time` of each stay, and whether it has `ended`."""
+    """The `subject`, `visit` and `start` of each stay, and its end as `time`, which may be missing."""
     rows = read_columns(table, [visit, ends[0]], [subject, *starts, *ends[1:]])
     with naming(table.name):
-        start, end = latest_date(rows, starts, layout), latest_date(rows, ends, layout)
-    stays = pd.DataFrame({"subject": read_ids(rows[subject]), "visit": read_ids(rows[visit]), "ended": end.notna()})
-    return stays.assign(start=start, time=end.where(end >= start, start).fillna(end)).dropna(subset="visit")
+        start = latest_date(rows, starts, layout)
+        end = latest_date(rows, ends, layout)
+    stays = pd.DataFrame({"subject": read_ids(rows[subject]), "visit": read_ids(rows[visit])})
+    return stays.assign(start=start, time=end.mask(end < start, start)).dropna(subset="visit")
+
+# %% ../../../nbs/library/events/formats/01_common.ipynb #44bf9a27
+def with_subjects(stays: pd.DataFrame, diagnoses: TableReader, subject: str, visit: str) -> pd.DataFrame:
+    """The stays, with the subjects that the columns `subject` and `visit` of the diagnoses give if they have none."""
+    if stays.empty or stays["subject"].notna().any():
+        return stays
+    rows = read_columns(diagnoses, [subject], [visit])
+    owners = read_ids(rows[subject]).groupby(text_column(read_ids(rows[visit]))).first()
+    return stays.assign(subject=owners.reindex(text_column(stays["visit"])).array)
 
 # %% ../../../nbs/library/events/formats/01_common.ipynb #982f5720
 def match_stays(events: pd.DataFrame, stays: pd.DataFrame) -> pd.DataFrame:
-    """For each event: the `time` of its stay, whether that has `ended`, and whether its visit id is `foreign`."""
+    """For each event: the `time` of its stay, whether that is `listed`, and whether its visit id is `foreign`."""
     keys = ["subject", "visit"] if stays["subject"].notna().any() else ["visit"]
     wanted = events[keys]
     for key in keys:
         if wanted[key].dtype != stays[key].dtype:
             wanted, stays = (table.assign(**{key: text_column(table[key])}) for table in (wanted, stays))
-    found = wanted.join(stays.groupby(keys)[["time", "ended"]].max(), on=keys)
-    foreign = found["ended"].isna() & wanted["visit"].isin(stays["visit"]) & events["subject"].notna()
-    return pd.DataFrame({"time": found["time"], "ended": found["ended"].eq(True), "foreign": foreign.astype(bool)})
+    found = wanted.join(stays.groupby(keys)["time"].agg(["max", "size"]), on=keys)
+    listed = found["size"].notna()
+    foreign = ~listed & wanted["visit"].isin(stays["visit"]) & events["subject"].notna()
+    return pd.DataFrame({"time": found["max"], "listed": listed, "foreign": foreign.astype(bool)})

@@ -6,6 +6,7 @@
 __all__ = ['Meds']
 
 # %% ../../../nbs/library/events/formats/06_meds.ipynb #0dd0ec6f
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,12 +15,13 @@ import numpy as np
 import pandas as pd
 
 from ..codes import DEATH_CODE, DEATH_SYSTEM, DRUG, ICD9, ICD10, ICD_PROCEDURES, MEASUREMENT, PROCEDURE
-from ..columns import match_columns
+from ..columns import Layout, match_columns, normalize_header
 from ..extracts import Extract, RowCounts
-from .common import column_batches, latest_date
-from .databases import KINDS, Database, measured
-from .published import MEDS_DIAGNOSIS
-from ..._io.files import naming
+from .common import column_batches, latest_date, read_ids
+from .databases import KINDS, Database, after_last_discharge, measured, text_or_comment
+from .published import MEDS_DIAGNOSIS, read_meds
+from ..._io.files import TableReader, naming, parsing
+from ..._io.times import are_shifted, has_zone
 from ..._io.values import as_text, distinct, spread, text_column
 from ...errors import InputError
 
@@ -30,7 +32,10 @@ _SPELLINGS = [  # a kind, a system, and a pattern whose group is the code; the f
     ("procedures", ICD_PROCEDURES[ICD10], r"(?:PROCEDURE//ICD//10//|ICD10PCS//?)(.*)"),
     ("procedures", PROCEDURE, r"((?:PROCEDURE|CPT4?|HCPCS)/.*)"),
     ("drugs", DRUG, r"((?:MEDICATION|DRUG|INFUSION_START|RxNorm(?: Extension)?|NDC|ATC)/.*)"),
-    ("measurements", MEASUREMENT, r"((?:LAB|LOINC|VITALS?|MEASUREMENT)/.*)"),
+    ("drugs", DRUG, r"MIMIC_IV_Drug/(.*)"),
+    ("drugs", DRUG, r"(MIMIC_IV_ITEM/\d+/.*)"),  # an infusion
+    ("measurements", MEASUREMENT, r"MIMIC_IV_LABITEM/(.*)"),
+    ("measurements", MEASUREMENT, r"((?:LAB|LOINC|VITALS?|MEASUREMENT|MIMIC_IV_(?:ITEM|OMR|MicrobiologyTest))/.*)"),
 ]
 
 
@@ -41,6 +46,7 @@ def _classify(codes: pd.Series) -> pd.DataFrame:
         code = codes.str.extract(f"^{pattern}$")[0].dropna().astype(str)
         code = code.str.replace(".", "") if system in ICD_PROCEDURES.values() else code
         found.loc[code.index] = pd.DataFrame({"kind": kind, "system": system, "code": code})
+    found["code"] = found["code"].mask(codes.str.startswith("MIMIC_IV_Drug/"), found["code"].str.lower())
     parts = codes.str.extract(MEDS_DIAGNOSIS).dropna(how="all").fillna("").astype(str)
     found.loc[parts.index] = pd.DataFrame(
         {"kind": "diagnoses", "system": parts[0] + parts[1] + parts[2], "code": parts[3]}
@@ -49,38 +55,126 @@ def _classify(codes: pd.Series) -> pd.DataFrame:
     return found
 
 # %% ../../../nbs/library/events/formats/06_meds.ipynb #d6ebb049
+_COLUMNS = ["subject_id", "time", "code"]
+_MARKS = {
+    "admission": "HOSPITAL_ADMISSION(?:/|$)|MIMIC_IV_ADMISSION/|VISIT/(?:IP|ERIP)$",
+    "discharge": "HOSPITAL_DISCHARGE(?:/|$)|MIMIC_IV_DISCHARGE_LOCATION/",
+    "emergency": "ED_OUT$",
+    "diagnosis": "DIAGNOSIS//ICD//|ICD(?:9CM|10CM|10)/",
+    "birth": "MEDS_BIRTH$",
+    "death": "MEDS_DEATH$",
+    "sex": "(?:GENDER|SEX|MIMIC_IV_GENDER)/",
+}
+
+
+def _stay_ids(rows: pd.DataFrame) -> pd.Series:
+    ids = text_column(read_ids(rows["visit_id"]))
+    return ids.mask(ids == "", text_column(read_ids(rows["hadm_id"])))
+
+
+def _marks_in(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """The `subject`, `time`, `mark`, `code`, `visit` and `end` of a batch's marks."""
+    positions, codes = distinct(rows["code"])
+    text = as_text(codes).str.upper()
+    names = np.select([text.str.match(pattern) for pattern in _MARKS.values()], list(_MARKS), "")
+    wanted = (names != "")[positions]
+    rows = rows[wanted]
+    marks = {
+        "subject": text_column(rows["subject_id"]),
+        "time": latest_date(rows, ["time"], layout),
+        "mark": spread(pd.Series(names, dtype=str), positions[wanted], rows.index),
+        "code": spread(text.mask(names == "diagnosis", ""), positions[wanted], rows.index),
+        "visit": _stay_ids(rows),
+        "end": latest_date(rows, ["end"], layout),
+    }
+    return pd.DataFrame(marks).drop_duplicates()
+
+# %% ../../../nbs/library/events/formats/06_meds.ipynb #53bd96df
 def _pair_stays(marks: pd.DataFrame) -> pd.DataFrame:
-    """Stays, from rows of `subject`, `time` and whether each is a `discharge` or an admission."""
-    marks = marks.dropna().sort_values(["subject", "time", "discharge"], ignore_index=True)
-    marks["number"] = marks.groupby(["subject", "discharge"]).cumcount() + 1
-    previous = marks.groupby("subject")[["time", "discharge"]].shift()
-    stays = marks.assign(latest=previous["time"].where(previous["discharge"].eq(False)))
-    stays["paired"] = marks.groupby("subject")["discharge"].transform("mean") == 0.5
-    admissions = marks.loc[~marks["discharge"], ["subject", "number", "time"]].rename(columns={"time": "start"})
-    stays = stays[stays["discharge"]].merge(admissions, how="left", on=["subject", "number"])
-    stays["start"] = stays["start"].where(stays["paired"], stays["latest"])
-    return stays[["subject", "start", "time"]].assign(visit="admission " + text_column(stays["number"]))
+    """Stays, from rows of `subject`, `time`, `visit` and whether each is a `discharge` or an admission."""
+    marks = marks.sort_values(["subject", "time", "discharge"], ignore_index=True)
+    marks["number"] = marks.groupby(["subject", "discharge"]).cumcount()
+    admissions = marks[~marks["discharge"]]
+    discharges = marks[marks["discharge"]]
+    in_order = admissions.reset_index().set_index(["subject", "number"])["index"]
+    in_order = discharges.join(in_order, on=["subject", "number"])["index"]
+    follows_admission = marks.groupby("subject")["discharge"].shift().eq(False)
+    latest = pd.Series(marks.index - 1).where(follows_admission)
+    balanced = marks.groupby("subject")["discharge"].transform("mean") == 0.5
+    partner = in_order.where(balanced, latest)
+    stays = discharges.assign(start=marks["time"].reindex(partner).array)
+    unended = admissions[~admissions.index.isin(partner)]
+    unended = unended.assign(start=unended["time"], time=unended["time"].where(unended["discharge"]))
+    return pd.concat([stays, unended])[["subject", "visit", "start", "time"]]
 
 # %% ../../../nbs/library/events/formats/06_meds.ipynb #48d84580
+def _end_by_diagnoses(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.Series:
+    """The ends of stays that are sorted by start."""
+    begun = stays[["subject", "start"]].dropna()
+    diagnoses = diagnoses[["subject", "time"]].dropna().sort_values("time")
+    coded = pd.merge_asof(begun, diagnoses, left_on="start", right_on="time", by="subject", direction="forward")
+    ends = coded["time"].set_axis(begun.index)
+    following = begun.groupby("subject")["start"].shift(-1)
+    return stays["time"].fillna(ends.mask(ends > following))
+
+# %% ../../../nbs/library/events/formats/06_meds.ipynb #f5788947
+def _stays(marks: pd.DataFrame) -> pd.DataFrame:
+    marks = marks.dropna(subset="time")
+    admissions = marks[marks["mark"] == "admission"]
+    whole = admissions.dropna(subset="end").rename(columns={"time": "start", "end": "time"})
+    rest = pd.concat([admissions[admissions["end"].isna()], marks[marks["mark"] == "discharge"]])
+    ended = pd.MultiIndex.from_frame(rest[["subject", "time"]]).isin(
+        pd.MultiIndex.from_frame(whole[["subject", "time"]])
+    )
+    rest = rest.assign(discharge=rest["mark"] == "discharge")
+    paired = _pair_stays(rest[~(ended & rest["discharge"])])
+    stays = pd.concat([whole[paired.columns], paired]).sort_values(["start", "time"], ignore_index=True)
+    ends = _end_by_diagnoses(stays, marks[marks["mark"] == "diagnosis"])
+    stays["time"] = ends.mask(ends < stays["start"], stays["start"])
+    numbers = stays["time"].fillna(stays["start"]).groupby(stays["subject"]).rank(method="first")
+    ids = stays["visit"].mask(stays["visit"] == "", "admission " + text_column(numbers))
+    return stays.assign(visit=ids, hospital=True)
+
+# %% ../../../nbs/library/events/formats/06_meds.ipynb #10f60742
 def _extract(rows: pd.DataFrame, times: pd.Series, kinds: list[str]) -> tuple[Extract, set[str]]:
     """The extract of a batch, and the kinds that it has."""
     positions, codes = distinct(rows["code"])
     events = pd.DataFrame(
         {name: spread(part, positions, rows.index) for name, part in _classify(as_text(codes)).items()}
     )
-    events = events.assign(subject=rows["subject_id"], time=times)
-    kind, numbers = events.pop("kind"), rows.iloc[:, 3]
+    events = events.assign(subject=rows["subject_id"], time=times, visit=_stay_ids(rows))
+    kind = events.pop("kind")
+    ranks = pd.to_numeric(rows["seq_num"], errors="coerce").astype("float64")
+    events["rank"] = ranks.fillna(1).where(kind == "diagnoses")
+    numbers = rows["numeric_value"]
     has_number = numbers.notna() if numbers.dtype.kind in "iuf" else text_column(numbers) != ""
-    kind = kind.mask((kind == "") & has_number, "measurements")
+    has_text = (text_column(rows["text_value"]) != "") & times.notna()
+    kind = kind.mask((kind == "") & (has_number | has_text), "measurements")
     wanted = kind.isin(kinds).to_numpy()
-    tests = wanted & (kind == "measurements").to_numpy()
-    results = measured(events[tests], numbers[tests], rows["text_value"][tests])
-    events = pd.concat([events[wanted & ~tests], results.events]) if tests.any() else events[wanted]
-    events["rank"] = np.where(kind.loc[events.index] == "diagnoses", 1.0, np.nan)
+    is_test = wanted & (kind == "measurements").to_numpy()
+    tests = rows[is_test]
+    texts = text_or_comment(tests["numeric_value"], tests["text_value"], tests["comments"])
+    results = measured(events[is_test], tests["numeric_value"], texts, tests["unit"])
+    events = pd.concat([events[wanted & ~is_test], results.events]) if is_test.any() else events[wanted]
     reasons = pd.Series("no kind that was asked for", index=rows.index[~wanted])
     return replace(results, events=events, subjects=rows["subject_id"], reasons=reasons), set(kind.unique())
 
-# %% ../../../nbs/library/events/formats/06_meds.ipynb #f5788947
+# %% ../../../nbs/library/events/formats/06_meds.ipynb #4c434412
+def _mimic_version(shard: TableReader, marks: pd.DataFrame) -> str | None:
+    folders = shard.path.parents[:3] if shard.path else []
+    files = [folder / "metadata" / "dataset.json" for folder in folders]
+    name = ""
+    for file in [file for file in files if file.is_file()][:1]:
+        with parsing(str(file)):
+            name = normalize_header(json.loads(file.read_bytes()).get("dataset_name", ""))
+    if name.startswith(("mimiciii", "mimic3")):
+        return "MIMIC-III"
+    admissions = marks[marks["mark"] == "admission"]
+    if name.startswith("mimic") or admissions["code"].str.startswith("MIMIC_IV").any():
+        return "MIMIC-IV"
+    return "MIMIC-IV" if are_shifted(admissions["time"]) else None
+
+# %% ../../../nbs/library/events/formats/06_meds.ipynb #f92c5934
 class Meds(Database):
     """A data set in the Medical Event Data Standard."""
 
@@ -88,45 +182,62 @@ class Meds(Database):
     def _marks(self) -> pd.DataFrame:
         parts = []
         for table in self.tables:
-            for rows in column_batches(table, ["subject_id", "time", "code"], rows=1_000_000):
-                positions, codes = distinct(rows["code"])
-                text = as_text(codes).str.upper()
-                wanted = text.str.match("HOSPITAL_(?:ADMISSION|DISCHARGE)(?:/|$)|MEDS_(?:BIRTH|DEATH)$|(?:GENDER|SEX)/")
-                rows = rows.assign(code=spread(text, positions, rows.index))[wanted.to_numpy(bool)[positions]]
+            for rows in column_batches(table, _COLUMNS, ["visit_id", "hadm_id", "end"], 1_000_000):
                 with naming(table.name):
-                    times = latest_date(rows, ["time"], self.layout)
-                parts.append(
-                    pd.DataFrame({"subject": text_column(rows["subject_id"]), "time": times, "code": rows["code"]})
-                )
+                    parts.append(_marks_in(rows, self.layout))
+        if not parts:
+            raise InputError("The table has a header but no rows.")
         return pd.concat(parts, ignore_index=True)
+
+    def _marked(self, mark: str) -> pd.DataFrame:
+        return self._marks[self._marks["mark"] == mark]
 
     @cached_property
     def stays(self) -> pd.DataFrame:
-        marks = self._marks[self._marks["code"].str.startswith("HOSPITAL")]
-        deaths = self._marks[self._marks["code"] == "MEDS_DEATH"].groupby("subject")["time"].min()
-        died = deaths.reindex(marks["subject"]).set_axis(marks.index)
-        fatal = marks["code"].str.endswith("/DIED") & (died - marks["time"]).between(
-            pd.Timedelta(0), pd.Timedelta("2D")
-        )
-        marks = marks.assign(time=marks["time"].mask(fatal, died))
-        return _pair_stays(marks.assign(discharge=marks["code"].str.startswith("HOSPITAL_DISCHARGE")))
+        return _stays(self._marks)
+
+    @cached_property
+    def deaths(self) -> pd.DataFrame | None:
+        deaths = self._marked("death")
+        discharges = self._marked("discharge")
+        fatal = discharges[discharges["code"].str.endswith("/DIED")]
+        mentions = pd.concat([deaths, fatal.assign(time=pd.NaT).astype(fatal.dtypes)], ignore_index=True)
+        return None if deaths.empty else mentions[["subject", "time"]]
+
+    @cached_property
+    def zoned(self) -> bool:
+        firsts = (next(column_batches(table, ["time"], rows=10_000), None) for table in self.tables)
+        zones = {has_zone(rows["time"]) for rows in firsts if rows is not None and rows["time"].notna().any()}
+        if len(zones) > 1:
+            raise InputError("Some shards' times have a time zone, and others have none. Give them all one.")
+        return True in zones
+
+    def deaths_known_until(self) -> pd.Series | None:
+        version = _mimic_version(self.tables[0], self._marks)
+        if version is None or self.stays.empty:
+            return None
+        return after_last_discharge(pd.concat([self.stays, self._marked("emergency")], ignore_index=True), version)
 
     def people(self) -> pd.DataFrame:
-        marks = self._marks.set_index("subject")
-        birth = marks["time"][marks["code"] == "MEDS_BIRTH"].groupby(level=0).min()
-        sex = marks["code"].str.extract("^(?:GENDER|SEX)/+(.*)")[0].dropna().groupby(level=0).min()
+        birth = self._marked("birth").groupby("subject")["time"].min()
+        sex = self._marked("sex").groupby("subject")["code"].min().str.replace("^[^/]*/+", "", regex=True)
         if birth.empty and sex.empty:
             raise InputError("The MEDS data has no code MEDS_BIRTH, nor any such as GENDER//F, to give age and sex.")
         return pd.DataFrame({"birth": birth, "sex": sex}).rename_axis("subject").reset_index()
+
+    def diagnoses(self, table: TableReader, rows: int | None) -> Iterator[Extract]:
+        return read_meds(table, self.layout, rows)
 
     def extracts(self, kinds: list[str] | None, counts: RowCounts, rows: int) -> Iterator[tuple[str, Extract]]:
         seen: set[str] = set()
         for shard in self.tables:
             number = "numeric_value" if match_columns(shard.columns, ["numericvalue"]) else "value"
-            results = [number, "text_value"] if "measurements" in (kinds or KINDS) else []
+            results = [number, "text_value", "unit", "comments"]
+            wanted = results if "measurements" in (kinds or KINDS) else []
             with naming(shard.name), counts.watching(shard) as table:
-                for batch in column_batches(table, ["subject_id", "time", "code"], results, rows):
-                    batch = batch.reindex(columns=["subject_id", "time", "code", number, "text_value"])
+                for batch in column_batches(table, _COLUMNS, ["visit_id", "hadm_id", "seq_num", *wanted], rows):
+                    batch = batch.assign(**{name: "" for name in results if name not in wanted})
+                    batch = batch.rename(columns={number: "numeric_value"})
                     extract, found = _extract(batch, latest_date(batch, ["time"], self.layout), kinds or list(KINDS))
                     seen |= found
                     yield shard.name, extract
