@@ -6,7 +6,8 @@
 __all__ = ['impute']
 
 # %% ../../nbs/library/cli/10_impute.ipynb #f8a8e087
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,28 +15,100 @@ import typer
 
 from .messages import say
 from .options import Device, all_processes, check_outputs, model_files, option
-from .table_options import AllowFormulas, Columns, TableFile, TableModel, refuse_training_options
+from cycle_repr._cli.table_options import (
+    AllowFormulas,
+    Columns,
+    Repeated,
+    TableFile,
+    TableModel,
+    refuse_training_options,
+)
 from ..errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cycle_repr._io.files import TableReader
     from cycle_repr._synthesizer.estimator import CoDi
+
+# %% ../../nbs/library/cli/10_impute.ipynb #574e9433
+@dataclass(frozen=True)
+class _Holes:
+    file: "TableReader"
+    cells: "pd.DataFrame"  # as they are in the file
+    blank: "pd.DataFrame"  # which of them to fill
+    table: "pd.DataFrame"  # their values, for the model
+    date_format: str | None
+
+    def filled(self, imputed: "pd.DataFrame") -> "pd.DataFrame":
+        """The cells, with the `imputed` values in the blanks."""
+        import pandas as pd
+
+        from cycle_repr._tables.filling import fill_column
+
+        columns = {}
+        for name, cells in self.cells.items():
+            values = imputed[name][self.blank[name]].dropna()
+            columns[name] = fill_column(cells, self.table[name], values, self.date_format)
+        return pd.DataFrame(columns)
+
+    def stored(self, cells: "pd.DataFrame", values: "pd.DataFrame", out: Path) -> "pd.DataFrame":
+        """`cells`, which have these `values`, as `out` can hold them and under the file's own header."""
+        import pandas as pd
+
+        from cycle_repr._tables.filling import as_stored
+
+        suffix = out.suffix.lower()
+        if self.file.kind in ("text", "workbook"):
+            cells = pd.DataFrame({name: as_stored(column, values[name], suffix) for name, column in cells.items()})
+        cells = cells.assign(**{name: cells[name].dt.date for name in self.file.days if name in cells})
+        names = dict(zip(self.file.columns, self.file.header, strict=True))
+        return cells.rename(columns={name: own for name, own in names.items() if own.strip() or suffix != ".parquet"})
+
+# %% ../../nbs/library/cli/10_impute.ipynb #da3adba4
+def _read(path: Path, file: TableFile, columns: Columns, missing: Sequence[str]) -> _Holes:
+    from cycle_repr._io.values import as_text
+
+    opened = file.open(path)
+    cells = opened.spelled()
+    if opened.kind in ("text", "workbook"):
+        blank = cells.apply(lambda column: as_text(column).isin(["", *missing]))
+        known = cells.mask(blank, "")
+    else:
+        blank = cells.apply(lambda column: column.isna() | (bool(missing) and as_text(column).isin(missing)))
+        integers = {name: "Int64" for name in cells.select_dtypes("signedinteger") if blank[name].any()}
+        known = cells.astype(integers).mask(blank)
+    table = file.typed(opened, columns.drop, columns.text, ids=columns.id, cells=known)
+    cells, blank = (frame[table.columns].reset_index(drop=True) for frame in (cells, blank))
+    return _Holes(opened, cells, blank, table, file.date_format)
 
 # %% ../../nbs/library/cli/10_impute.ipynb #f5d20f81
 _NUMBERING = ["draw", "row"]
 
 
-def _write(codi: "CoDi", table: "pd.DataFrame", draws: int | None, seed: int, out: Path) -> None:
+def _write(codi: "CoDi", holes: _Holes, draws: int | None, seed: int, out: Path) -> None:
+    import pandas as pd
+
     from cycle_repr._io.writing import write_table
 
-    filled = codi.impute(table, draws=draws, random_state=seed)
-    count = int(table.isna().sum().sum() - filled[: len(table)].isna().sum().sum())
+    imputed = codi.impute(holes.table, draws=draws, random_state=seed)
+    tables = [table.reset_index(drop=True) for _, table in imputed.groupby(level=0)] if draws else [imputed]
+    cells = pd.concat(map(holes.filled, tables), ignore_index=True)
+    values = pd.concat([table.where(holes.blank | holes.table.notna()) for table in tables], ignore_index=True)
+    rows = holes.stored(cells, values, out)
     if draws:
-        filled = filled.reset_index()
-        filled[_NUMBERING] += 1
-    write_table([filled], out)
+        numbers = pd.MultiIndex.from_product([range(1, draws + 1), holes.table.index + 1], names=_NUMBERING)
+        rows = pd.concat([numbers.to_frame(index=False), rows], axis=1)
+    write_table([rows], out)
+    count = (holes.blank & tables[0].notna()).sum().sum()
     say(f"Filled {count:,} cells{f' in each of {draws:,} draws' if draws else ''}, and wrote {out}.")
+
+# %% ../../nbs/library/cli/10_impute.ipynb #2df731e5
+def _mention_words(holes: _Holes) -> None:
+    """Say which cells have no value, and will stay as they are all the same."""
+    kept = holes.cells.to_numpy()[(holes.table.isna() & ~holes.blank).to_numpy()]
+    if words := sorted({str(word).strip() for word in kept}):
+        say(f"{len(kept):,} cells say {words[:10]}, and stay as they are. To fill them, add --missing {words[0]!r}.")
 
 # %% ../../nbs/library/cli/10_impute.ipynb #d3dfc66b
 def _untrained(table: "pd.DataFrame", columns: Columns, training: TableModel, device: str, seed: int) -> "CoDi":
@@ -54,6 +127,9 @@ def impute(
     out: Annotated[Path, option(None, "FILE", "A .csv, .csv.gz, .tsv, .parquet or .xlsx file.")],
     model: Annotated[Path | None, option(None, "FOLDER", "A saved model to use, instead of learning TABLE.")] = None,
     draws: Annotated[int | None, option(None, "N", "Write N plausible tables, not the best guess.", min=1)] = None,
+    missing: Annotated[
+        Repeated, option(None, "WORD", "Also fill the cells that say this, such as NA. Repeatable.")
+    ] = None,
     seed: Annotated[int, option(None, "N", "Equal seeds give equal results.", min=0)] = 0,
     allow_formulas: AllowFormulas = False,
     columns: Columns,
@@ -71,15 +147,17 @@ def impute(
             check_outputs({"--out": [out]} | {k: model_files(*v) for k, v in folders.items()}, inputs=[table, model])
         if model:
             refuse_training_options(model, replace(columns, drop=None, text=None), training)
-        holes = file.read(table, columns.drop, columns.text, ids=columns.id)
-        if draws and (taken := [name for name in _NUMBERING if name in holes]):
+        holes = _read(table, file, columns, missing or [])
+        if draws and (taken := [name for name in _NUMBERING if name in holes.table]):
             raise InputError(f"--draws adds a column {taken[0]!r}, and the table has one. Rename it.")
-        codi = CoDi.load(model, device=device) if model else _untrained(holes, columns, training, device, seed)
-        check_writable(out, len(holes) * (draws or 1), dict(holes.items()), allow_formulas)
+        codi = CoDi.load(model, device=device) if model else _untrained(holes.table, columns, training, device, seed)
+        given = holes.stored(holes.cells, holes.table, out)
+        check_writable(out, len(given) * (draws or 1), dict(given.items()), allow_formulas)
+        _mention_words(holes)
         if model:
             check_writable(out, 0, codi.model_.layout.categories(), allow_formulas)
     if not model:
-        codi.fit(holes, checkpoint=training.checkpoint, progress=main)
+        codi.fit(holes.table, checkpoint=training.checkpoint, progress=main)
     if main and training.save:
         codi.save(training.save)
         say(f"Saved the model to {training.save}.")

@@ -8,16 +8,19 @@ __all__ = ['Repeated', 'Drop', 'Categorical', 'Id', 'Text', 'Target', 'Sensitive
 
 # %% ../../nbs/library/cli/07_table_options.ipynb #c343fb39
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from .messages import say
-from .options import Checkpoint, MaxSteps, Overrides, Preset, option
+from .options import Checkpoint, Delimiter, Encoding, MaxSteps, Overrides, Preset, SkipRows, option
 from ..errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cycle_repr._io.files import TableReader
 
 # %% ../../nbs/library/cli/07_table_options.ipynb #4820ca5b
 Repeated = list[str] | None
@@ -88,23 +91,49 @@ class TableFile:
     )
     date_format: Annotated[str | None, option("Reading", "FORMAT", "Such as %d/%m/%Y.")] = None
     sheet: Annotated[str | None, option("Reading", "NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[str | None, option("Reading", "NAME", "A text file's encoding, such as cp1252.")] = None
+    encoding: Encoding = None
+    delimiter: Delimiter = None
+    skip_rows: SkipRows = None
+
+    def open(self, path: Path) -> "TableReader":
+        from cycle_repr._io.files import open_table
+
+        shape = {"sheet": self.sheet, "encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
+        return open_table(path, skip_rows=self.skip_rows or 0, within=None, **shape)
+
+    def for_columns(self, path: Path, columns: Iterable[Any]) -> "TableFile":
+        """How to read a second table: with `delimiter` and `skip_rows` only if they lead to some of these `columns`."""
+        with suppress(InputError):
+            if set(self.open(path).columns) & set(columns):
+                return self
+        return replace(self, delimiter=None, skip_rows=None)
 
     def read(
         self, path: Path, drop: Repeated, text: Repeated, *, ids: Repeated = None, strict: bool = True
     ) -> "pd.DataFrame":
         """The table at `path`, with `ids` as spelled. Unless `strict`, it may lack `drop` and `text`."""
-        from cycle_repr._io.files import open_table
+        return self.typed(self.open(path), drop, text, ids=ids, strict=strict)
+
+    def typed(
+        self,
+        opened: "TableReader",
+        drop: Repeated,
+        text: Repeated,
+        *,
+        ids: Repeated = None,
+        strict: bool = True,
+        cells: "pd.DataFrame | None" = None,  # by default its own
+    ) -> "pd.DataFrame":
+        """`read`, for a table that is open already."""
         from cycle_repr._tables.reading import with_types
 
-        opened = open_table(path, sheet=self.sheet, encoding=self.encoding)
         dropped, spelled = (
             listed_columns(names, opened.columns, flag) if strict else [n for n in names or [] if n in opened.columns]
             for names, flag in [(drop, "--drop"), (text, "--text")]
         )
         spelled += listed_columns(ids, opened.columns, "--id")
-        table = with_types(opened, spelled + dropped, self.decimal, self.date_format).drop(columns=dropped)
-        say(f"Read {len(table):,} rows and {table.shape[1]:,} columns{'' if strict else f' from {path}'}.")
+        table = with_types(opened, spelled + dropped, self.decimal, self.date_format, cells).drop(columns=dropped)
+        say(f"Read {len(table):,} rows and {table.shape[1]:,} columns{'' if strict else f' from {opened.name}'}.")
         return table
 
 # %% ../../nbs/library/cli/07_table_options.ipynb #c9eed221

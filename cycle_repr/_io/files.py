@@ -75,6 +75,7 @@ class TableReader:
     delimiter: str = ""  # of a text file
     header: Sequence[str] = ()  # the names as they are spelled
     left_out: Counter[str] = field(default_factory=Counter)  # rows that aren't data, by reason, once all are read
+    days: Sequence[str] = ()  # parquet columns of dates without a time, which pandas gives as midnights
 
     def _batches(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
         counts = Counter(self.columns)
@@ -259,7 +260,9 @@ def _decoded_sizes(source: Any, names: Sequence[str]) -> Iterator[int]:
 
 # %% ../../nbs/library/io/05_files.ipynb #662e03f5
 def _open_parquet(source: Path | pa.Buffer, path: Path, packed: int, partition: Sequence[str] = ()) -> TableReader:
-    stored = [name for name in pq.read_schema(source).names if not name.startswith("__index_level_")]
+    schema = pq.read_schema(source)
+    days = _names([column.name for column in schema if pa.types.is_date(column.type)])
+    stored = [name for name in schema.names if not name.startswith("__index_level_")]
     folders = dict(unquote(part).split("=", 1) for part in partition if "=" in part)
     constants = {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in folders.items()}
     names = stored + [name for name in constants if name not in stored]
@@ -276,7 +279,7 @@ def _open_parquet(source: Path | pa.Buffer, path: Path, packed: int, partition: 
                 yield _from_arrow(batch, start).assign(**{n: constants[n] for n in wanted if n not in stored})[wanted]
                 start += len(batch)
 
-    return TableReader(str(path), path, "parquet", _names(names), fetch, header=names)
+    return TableReader(str(path), path, "parquet", _names(names), fetch, header=names, days=days)
 
 # %% ../../nbs/library/io/05_files.ipynb #5194e7b9
 def _read_stata(data: bytes, packed: int) -> pd.DataFrame:

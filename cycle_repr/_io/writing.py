@@ -29,7 +29,7 @@ from ..errors import InputError
 def formula_like(texts: pd.Series | pd.Index) -> Any:
     """Which `texts` a spreadsheet would run. A signed number and a lone sign are safe."""
     texts = texts.astype(str).str.strip()
-    return texts.str.match(r"(?s)[-=+@].") & ~texts.str.fullmatch(r"[-+][0-9.]+(?:[eE][-+]?[0-9]+)?")
+    return texts.str.match(r"(?s)[-=+@].") & ~texts.str.fullmatch(r"[-+][0-9.,' ]+(?:[eE][-+]?[0-9]+|%)?")
 
 # %% ../../nbs/library/io/07_writing.ipynb #617e8270
 _UNWRITABLE = {
@@ -157,7 +157,11 @@ def _write_workbook(batches: Iterable[pd.DataFrame], path: Path) -> None:
 
     with closing(sheet):
         for number, batch in enumerate(batches):
-            for row in [list(batch)] * (number == 0) + batch.astype(object).to_numpy().tolist():
+            if number == 0:
+                sheet.append([cell(name) for name in batch])
+            narrow = list(batch.select_dtypes("float32"))  # whose 0.1 would become 0.10000000149
+            widened = batch.astype(dict.fromkeys(narrow, str)).astype(dict.fromkeys(narrow, float)) if narrow else batch
+            for row in widened.astype(object).to_numpy().tolist():
                 sheet.append([cell(value) for value in row])
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:  # `book.save` leaves it open if the disk fills
         ExcelWriter(book, archive).write_data()
