@@ -50,8 +50,8 @@ def records_death(events: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which of some checked events are deaths, or have a word for one as their code or system."""
     found = np.zeros(len(events), dtype=bool)
     for name in ("system", "code"):
-        words = [word for word in events[name].unique() if word.lower() in DEATH_WORDS]
-        found |= events[name].isin(words).to_numpy()
+        words = pd.Series(events[name].unique(), dtype=str)
+        found |= events[name].isin(words[words.str.lower().isin(DEATH_WORDS)]).to_numpy()
     return found
 
 # %% ../../nbs/library/events/01_codes.ipynb #96c29e5a

@@ -116,7 +116,8 @@ def find_visits(events: pd.DataFrame, endpoint: Endpoint) -> pd.DataFrame:
 
 # %% ../../nbs/library/events/23_endpoints.ipynb #3a55f1a6
 def _uncoded_starts(timeline: Timeline, visits: pd.DataFrame) -> pd.DataFrame:
-    listed = visits[["subject", "uncoded_stays"]].dropna().drop_duplicates().astype({"uncoded_stays": str})
+    listed = visits[["subject", "uncoded_stays"]].dropna().astype({"uncoded_stays": str})
+    listed = listed[listed["uncoded_stays"] != ""].drop_duplicates()
     stays = listed.assign(start=listed["uncoded_stays"].str.split()).explode("start").dropna()
     starts = without_zone(check_times(stays["start"], "uncoded_stays")).astype("datetime64[us]")
     return pd.DataFrame({"owner": timeline.keys.get_indexer(subject_keys(stays["subject"])), "start": starts.array})

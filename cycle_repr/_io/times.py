@@ -111,6 +111,7 @@ def _check_centuries(text: pd.Series, dates: pd.Series, name: str, date_format: 
     if date_format and "%y" not in date_format:
         return
     ahead = dates.dt.year > max(pd.Timestamp.now().year, 2040 if date_format else 0)
+    ahead &= ~text.str.match(r"\d{4}-")  # which is a year in full
     if len(short := text[ahead][[f"{y}" not in t for y, t in zip(dates[ahead].dt.year, text[ahead], strict=True)]]):
         raise InputError(
             f"Column {name!r} has {first_of(short)}, whose century can't be told. Write years in full; or, if all "

@@ -379,6 +379,9 @@ class Omop(_Relational):
 
     @cached_property
     def zoned(self) -> bool:
+        visits = self.beside("visit_occurrence")
+        if visits and _is_zoned(visits, "visit_end_datetime"):
+            return True
         return _is_zoned(self.tables[0], "condition_start_datetime")
 
     def periods(self) -> pd.DataFrame | None:
