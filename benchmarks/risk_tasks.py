@@ -1,4 +1,4 @@
-"""Four real outcomes that aren't codes, each with histories and other columns. `risks.py` scores models on them."""
+"""Five real outcomes that aren't codes, each with histories and other columns. `risks.py` scores models on them."""
 
 import zlib
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from cycle_repr import read_events
 from cycle_repr._datasets.meps import read_rounds
 
 KEYS = ["subject", "prediction_time", "label"]
+_DESCRIPTORS = ["Age", "Gender", "Height", "Weight", "ICUType"]  # of a stay in intensive care
 
 
 def part_of(subjects: pd.Series) -> pd.Series:
@@ -73,7 +74,21 @@ def churn(data: Path) -> RiskTask:
         known = past.agg(recency=("time", "max"), frequency=("InvoiceNo", "nunique"), spend=("amount", "sum"))
         known["recency"] = (day - known["recency"]).dt.days
         rows.append(known.assign(prediction_time=day, label=~known.index.isin(returned)).reset_index())
-    return RiskTask("retail", lines[["subject", "time", "code"]], pd.concat(rows, ignore_index=True))
+    events = lines[["subject", "time", "code"]].assign(value=lines["amount"])
+    return RiskTask("retail", events, pd.concat(rows, ignore_index=True))
+
+
+def mortality(data: Path) -> RiskTask:
+    """PhysioNet 2012: death in hospital, from every reading of the first 48 hours in intensive care."""
+    readings = pd.read_parquet(data / "physionet2012" / "measurements.parquet")
+    events = readings.rename(columns={"stay": "subject", "variable": "code"})
+    admitted = pd.Timestamp("2000-01-01")  # the files have only the minutes since
+    events["time"] = admitted + pd.to_timedelta(events.pop("minute"), "min")
+    stays = pd.read_parquet(data / "physionet2012" / "stays.parquet").rename(
+        columns={"stay": "subject", "died": "label"}
+    )
+    stays = stays.loc[stays["subject"].isin(events["subject"]), ["subject", "label", *_DESCRIPTORS]]
+    return RiskTask("physionet", events, stays.assign(prediction_time=admitted + pd.Timedelta(hours=48)))
 
 
 TASKS: dict[str, Callable[[Path], RiskTask]] = {
@@ -81,4 +96,5 @@ TASKS: dict[str, Callable[[Path], RiskTask]] = {
     "emergency": partial(second_year, "emergencies"),
     "readmission": readmission,
     "churn": churn,
+    "mortality": mortality,
 }

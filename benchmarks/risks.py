@@ -1,10 +1,11 @@
-"""Score `RiskModel` and its baselines on four real outcomes, and record the scores in results/.
+"""Score `RiskModel` and its baselines on five real outcomes, and record the scores in results/.
 
-    python benchmarks/risks.py admission emergency readmission churn --final
+    python benchmarks/risks.py mortality admission emergency readmission churn --final
     python benchmarks/risks.py readmission --seeds 1 --set encoder_rate=0
 
 Scores are on the tuning subjects and are only printed, unless --final is given. CYCLE_REPR_DATA names the folder that
-holds meps/, diabetes130/ and online_retail/. Pretrained encoders and the baselines' risks are kept in build/risks/.
+holds meps/, diabetes130/, online_retail/ and physionet2012/. Pretrained encoders and the baselines' risks are kept in
+build/risks/.
 """
 
 import argparse
@@ -19,7 +20,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import torch
 from risk_tasks import KEYS, TASKS, RiskTask, part_of
+from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
@@ -28,7 +31,7 @@ from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 from cycle_repr import CycleEncoder, RiskModel
 from cycle_repr._evaluation.prediction.metrics import Prediction, bootstrap, intervals
 from cycle_repr._io.outputs import replacing
-from cycle_repr._risk.network import SCHEMA
+from cycle_repr._risk.network import SCHEMA, log_odds
 from cycle_repr._studies.harness.code import code_digest
 from cycle_repr._studies.harness.results import record
 
@@ -58,6 +61,22 @@ def column_features(task: RiskTask, train: pd.Series) -> tuple[Any, Any]:
     return sp.csr_array(np.hstack([splines, levels])), np.hstack([numbers, levels])
 
 
+def value_features(task: RiskTask, train: pd.Series) -> Any:
+    """Summaries as one would write them in pandas, with none of the library's code.
+
+    They are five statistics of each of the 40 commonest codes' values, and the visits and total in three windows.
+    """
+    past = task.cohort[KEYS].reset_index(names="row").merge(task.events).query("time <= prediction_time")
+    common = past["code"].isin(past.loc[past["row"].map(train), "code"].value_counts().index[:40])
+    values = past[common].sort_values("time").groupby(["row", "code"])["value"]
+    parts = [values.agg(["last", "min", "max", "mean", "count"]).unstack()]
+    age = past["prediction_time"] - past["time"]
+    for share in (1 / 30, 1 / 10, 1 / 3):
+        recent = past[age <= share * age.max()].groupby("row").agg({"time": "nunique", "value": "sum"})
+        parts.append(recent.reindex(train.index, fill_value=0))
+    return np.hstack([part.reindex(train.index) for part in parts])
+
+
 def baseline_risks(task: RiskTask) -> pd.DataFrame:
     """Every row's risk from each baseline, which is fitted on the training rows and tuned on the tuning rows."""
     part, label = part_of(task.cohort["subject"]), task.cohort["label"].to_numpy()
@@ -82,6 +101,13 @@ def baseline_risks(task: RiskTask) -> pd.DataFrame:
             "both, trees": tuned(trees, np.hstack([counts[:, :300].toarray(), length, plain], dtype="f4")),
         }
     )
+    if "value" in task.events:
+        slow = {"learning_rate": 0.03, "min_samples_leaf": 30, "max_features": 0.3, "early_stopping": False}
+        trees = [
+            HistGradientBoostingClassifier(**shared | slow | {"max_iter": rounds}, max_leaf_nodes=n, random_state=0)
+            for rounds, n in ((120, 8), (300, 8), (300, 24))
+        ]
+        risks["summaries, trees"] = tuned(trees, np.hstack([value_features(task, train), plain], dtype="f4"))
     return risks.assign(**{"both, mean of the two": risks[["both, logistic", "both, trees"]].mean(axis=1)})
 
 
@@ -97,18 +123,31 @@ def pretrained(task: RiskTask, covariates: list[str], seed: int) -> tuple[CycleE
     return CycleEncoder.load(folder / "encoder"), json.loads((folder / "seconds.json").read_text())
 
 
+def part_risks(model: RiskModel, scored: RiskTask, covariates: list[str]) -> dict[str, Any]:
+    """The risks of the model's networks and of its trees, each without the other and before calibration."""
+    fitted, inputs = model.model_, model._inputs(scored.events, scored.cohort, covariates, allow_shift=False)
+    slope, intercept = fitted.network.calibration.tolist()
+    networks = log_odds(fitted.network, inputs.rows, torch.device("cpu")).double().numpy()
+    parts = {"its networks alone": (networks - intercept) / slope}
+    if fitted.trees.models:
+        parts["its trees alone"] = fitted.trees.log_odds(inputs.for_trees) / fitted.trees.weight
+    return {name: expit(logits) for name, logits in parts.items()}
+
+
 def model_risks(
-    train: RiskTask, scored: RiskTask, covariates: list[str], seed: int, settings: dict[str, Any]
-) -> tuple[pd.Series, dict[str, float]]:
-    encoder, pretraining = pretrained(train, covariates, seed)
+    train: RiskTask, scored: RiskTask, seed: int, settings: dict[str, Any]
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    """The risks of the model and of its parts, and what fitting cost."""
+    covariates = train.covariates
+    # Events with values may be dense, and only the model itself pools them before pretraining.
+    encoder, pretraining = (None, 0.0) if "value" in train.events else pretrained(train, covariates, seed)
     start, model = time.process_time(), RiskModel(encoder, settings=settings, random_state=seed)
     model.fit(train.events, train.cohort, covariates=covariates, progress=sys.stderr.isatty())
-    costs = {
-        "pretraining_cpu_seconds": round(pretraining),
-        "fine_tuning_cpu_seconds": round(time.process_time() - start),
-    }
-    risks = model.predict(scored.events, at=scored.cohort.drop(columns="label"), covariates=covariates)
-    return risks.set_axis(scored.cohort.index), costs | {"steps": model.training_["steps"]}
+    costs = {"cpu_seconds": round(pretraining + time.process_time() - start), "steps": model.training_["steps"]}
+    risks = model.predict(scored.events, at=scored.cohort.drop(columns="label"), covariates=covariates).to_numpy()
+    slope, weight = float(model.model_.network.calibration[0]), model.model_.trees.weight
+    table = pd.DataFrame({"RiskModel": risks, **part_risks(model, scored, covariates)}, scored.cohort.index)
+    return table, costs | {"share_of_trees": weight / (slope + weight)}
 
 
 def scores(label: pd.Series, risk: pd.Series) -> dict[str, float]:
@@ -144,13 +183,10 @@ def run(name: str, seeds: int, settings: dict[str, Any], final: bool) -> None:
         with replacing(cached) as partial:
             baseline_risks(task).to_parquet(partial)
     risks = {(str(model), 0): risk[scored.cohort.index] for model, risk in pd.read_parquet(cached).items()}
-    ours = {"RiskModel": task.covariates}
-    if name == "churn":
-        ours["RiskModel, history alone"] = []
     costs: dict[tuple[str, int], dict[str, float]] = {}
-    for model, covariates in ours.items():
-        for seed in range(seeds):
-            risks[model, seed], costs[model, seed] = model_risks(train, scored, covariates, seed, settings)
+    for seed in range(seeds):
+        table, costs["RiskModel", seed] = model_risks(train, scored, seed, settings)
+        risks |= {(str(model), seed): risk for model, risk in table.items()}
     label = scored.cohort["label"]
     sizes = {"training_rows": len(train.cohort), "rows": len(label), "cases": int(label.sum())}
     rows = [
@@ -162,7 +198,7 @@ def run(name: str, seeds: int, settings: dict[str, Any], final: bool) -> None:
         command = shlex.join(["python", "benchmarks/risks.py", *sys.argv[1:]])
         gains = [
             {"outcome": name, "model": model, "baseline": baseline, "seeds": seeds, **row}
-            for (model, baseline), row in differences(scored.cohort, risks, list(ours)).iterrows()
+            for (model, baseline), row in differences(scored.cohort, risks, ["RiskModel"]).iterrows()
         ]
         record("risks", rows, command, key=["outcome"])
         record("risk_differences", gains, command, key=["outcome"])

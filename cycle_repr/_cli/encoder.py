@@ -112,7 +112,9 @@ def without_formulas(frame: "pd.DataFrame", target: Path) -> "pd.DataFrame":
     from cycle_repr._io.writing import formula_like
 
     names = (
-        {} if target.name.lower().endswith(".parquet") else {"subject": "subject id", "feature": "code or covariate"}
+        {}
+        if target.name.lower().endswith(".parquet")
+        else {"subject": "subject id", "feature": "code or covariate", "value": "value"}
     )
     for column, what in names.items():
         if column in frame and formula_like(subject_keys(frame[column].drop_duplicates())).any():

@@ -45,7 +45,10 @@ class _Scoring:
     draws: Annotated[int, option("Scoring", "N", "Probabilistic embeddings to add for each training row.", min=0)] = 0
     balance: Annotated[bool, option("Scoring", None, "Weigh both classes alike in training.", "--balance")] = False
     allow_seen: Annotated[
-        bool, option("Scoring", None, "Also test subjects that --model was trained on.", "--allow-seen")
+        bool, option("Scoring", None, "Also test subjects that --model may have been trained on.", "--allow-seen")
+    ] = False
+    allow_shift: Annotated[
+        bool, option("Scoring", None, "Also test --model on inputs unlike its training data.", "--allow-shift")
     ] = False
     alert_rate: Annotated[
         float | None,

@@ -132,11 +132,13 @@ def _parts(
 def _explained(
     explain: Callable[..., "pd.DataFrame"], events: "pd.DataFrame", at: "pd.DataFrame | None", chunk_rows: int = 20_000
 ) -> Iterator["pd.DataFrame"]:
+    from cycle_repr._io.values import text_column
+
     rows = None if at is None else at.drop_duplicates()
     for chunk in [None] if rows is None else (rows.iloc[i : i + chunk_rows] for i in range(0, len(rows), chunk_rows)):
         with warnings.catch_warnings(action="ignore"):  # the prediction has given them
             table = explain(events, at=chunk)
-        yield table.assign(base=table.attrs["base"]).set_index("subject")
+        yield table.assign(value=text_column(table["value"]), base=table.attrs["base"]).set_index("subject")
 
 # %% ../../nbs/library/cli/04_risk.ipynb #f0f19eda
 def predict(
@@ -151,6 +153,9 @@ def predict(
         Path | None, option(None, "FILE", "Also write what each code and covariate adds to each row's log-odds.")
     ] = None,
     by: Annotated[Literal["code", "visit"], option(None, "code|visit", "How --explain divides a history.")] = "code",
+    allow_shift: Annotated[
+        bool, option(None, None, "Also take inputs that are plainly unlike the training data.", "--allow-shift")
+    ] = False,
     covariates: CovariateOptions,
     device: Device = "auto",
     reading: Reading,
@@ -163,7 +168,8 @@ def predict(
     )
     sources = covariates.open(reading, at, fitted.model_.coding, labelled=False)
     known, risks = sources.covariates(), []
-    risk, explanation = (with_covariates(method, known) for method in (fitted.predict, partial(fitted.explain, by=by)))
+    risk = with_covariates(partial(fitted.predict, allow_shift=allow_shift), known)
+    explanation = with_covariates(partial(fitted.explain, by=by, allow_shift=True), known)  # the risks come first
 
     def work() -> Iterator["pd.DataFrame"]:
         for batch, rows in _parts(

@@ -28,6 +28,7 @@ from .._events.deaths import refuse_the_dead
 from .._events.events import check_events, number_subjects, subject_keys
 from .._events.outcomes import Span, check_window
 from .._sequences.covariates import check_columns
+from .._sequences.examples import known_until
 from .._sequences.pasts import Pasts, as_frame, check_inputs, warn_of_unused_columns
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
@@ -221,12 +222,13 @@ class CycleEncoder(Estimator):
         labels = None if labels is None else check_cohort(labels, checked)
         ready = prepare(checked, labels, settings, seed, check_covariates(covariates, checked, labels))
         settings = self._with_max_steps(ready.model.nets.settings)
+        seen = {"seen_": subject_keys(ready.whole.index), "_seen_until": known_until(checked, labels)}
         return TrainingJob(
             settings,
             ready.objective,
             ready.examples,
             plan_for(settings),
-            learned=lambda: {"model_": finish(ready, settings.steps, seed), "seen_": subject_keys(ready.whole.index)},
+            learned=lambda: {"model_": finish(ready, settings.steps, seed), **seen},
             identity={"codes": seed_for(*ready.model.vocabulary.tokens.map(repr))},
             held_out=ready.held_out,
             counts=ready.counts,

@@ -79,6 +79,8 @@ PREDICTION_FILES = (
     "risk_scores.csv",
     "calibration.csv",
     "history_gain.csv",
+    "against.csv",
+    "periods.csv",
     "predictions.parquet",
     "subgroups.parquet",
     "report.html",

@@ -12,56 +12,132 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import torch
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy.special import expit
 from sklearn.base import clone
 from torch import Tensor
 
-from .._arguments import one_of, whole_number
+from .._arguments import one_of, warning_once, whole_number
 from .._encoder.estimator import CycleEncoder
-from .._encoder.model import Model, model_pasts
+from .._encoder.model import Model, embed
 from .._events.cohorts import check_cohort
 from .._events.covariates import Covariates, check_covariates, covariates_at
 from .._events.deaths import refuse_the_dead
 from .._events.events import check_events, number_subjects, subject_keys
 from .._events.labels import TableSource
 from .explaining import contributions, mean_outline, summed
-from .network import SCHEMA, RiskNetwork, RiskRows, RiskSettings, log_odds, sized
+from .network import SCHEMA, HeadInputs, RiskNetwork, RiskRows, RiskSettings, log_odds, sized
 from .saving import FittedRisk, extended, pack_risk, unpack_risk
+from .scope import RowEvents, Scope, learn_scope, network_pasts, pooled, row_events, within_lookback
+from .shift import Variables, check_shift, learn_usual, variables_of
+from .summaries import Summariser, SummaryScale, learn_scale, learn_summaries
 from .timeline import plot_timeline
-from .training import RiskExamples, RiskObjective, held_out_logits, plan_for, platt_scaling
+from cycle_repr._risk.training import (
+    RiskExamples,
+    RiskObjective,
+    blend,
+    held_out_logits,
+    plan_for,
+    platt_scaling,
+    with_trend,
+)
+from .trees import Trees, fit_trees, tree_inputs
 from .._sequences.covariates import CovariateCoding, CovariateRows, check_columns, learn_coding
-from .._sequences.examples import Cuts, HistoryExamples, subject_folds
-from .._sequences.pasts import Pasts, check_inputs, check_time_kind, warn_of_unused_columns
+from .._sequences.examples import Cuts, HistoryExamples, known_until, subject_folds, window_days
+from .._sequences.histories import DAY
+from .._sequences.pasts import as_frame, check_inputs, check_time_kind, warn_of_unused_columns
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
 from .._training.plan import seed_for, seeded_weights
 from ..errors import InputError
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #995520e4
-def _read(
-    model: Model,
-    events: pd.DataFrame,
-    at: pd.DataFrame | None,
-    table: pd.DataFrame | None,
-    coding: CovariateCoding | None,
+class _Inputs(NamedTuple):
+    """Some rows, in every form that the model reads."""
+
+    past: RowEvents
+    known: pd.DataFrame  # the covariates
+    summaries: sp.csr_array
+    rows: RiskRows
+
+    @property
+    def for_trees(self) -> sp.csr_matrix:
+        return tree_inputs(self.rows.head.covariates, self.summaries)
+
+    def variables(self, summariser: Summariser) -> Variables:
+        rows = self.rows
+        return variables_of(
+            self.known, rows.head.covariates, summariser, self.summaries, rows.pasts, rows.model.vocabulary
+        )
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #0b64966b
+def _known(past: RowEvents, table: pd.DataFrame | None) -> pd.DataFrame:
+    if table is None:
+        return pd.DataFrame(index=range(len(past.at)))
+    return covariates_at(table, past.at["subject"], past.at["prediction_time"])
+
+
+def _network_rows(
+    model: Model, past: RowEvents, scope: Scope, known: pd.DataFrame, coding: CovariateCoding, scaled: sp.csr_array
 ) -> RiskRows:
-    """The rows of checked inputs. Without a `coding`, one is learned from them."""
-    pasts = model_pasts(model, events, at, table)
-    known = pd.DataFrame(index=range(len(pasts.end)))
-    if table is not None and (coding is None or coding.names):
-        known = covariates_at(table, pasts.subjects, pasts.times, warn=model.coding is None)
-    coding = coding or learn_coding(known)
-    return RiskRows(model, pasts, CovariateRows(coding, coding.positions(known)))
+    pasts = network_pasts(model, past, scope.period)
+    if model.coding is not None:
+        pasts = replace(pasts, covariates=CovariateRows(model.coding, model.coding.positions(known)))
+    return RiskRows(model, pasts, HeadInputs(CovariateRows(coding, coding.positions(known)), scaled))
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #fabb97a0
+def _read(fitted: FittedRisk, events: pd.DataFrame, at: pd.DataFrame | None, table: pd.DataFrame | None) -> _Inputs:
+    """The rows of checked inputs, read as the training rows were."""
+    past = within_lookback(row_events(events, at), fitted.scope.lookback)
+    known, summaries = _known(past, table if fitted.coding.names else None), fitted.summariser.transform(past)
+    rows = _network_rows(fitted.pretrained, past, fitted.scope, known, fitted.coding, fitted.scale.transform(summaries))
+    if at is None:
+        rows = replace(rows, pasts=replace(rows.pasts, index=pd.Index(np.asarray(past.at["subject"]), name="subject")))
+    return _Inputs(past, known, summaries, rows)
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #f7c32494
+def _read_for_training(
+    model: Model, past: RowEvents, scope: Scope, table: pd.DataFrame | None, horizon: float | None
+) -> tuple[_Inputs, Summariser, SummaryScale]:
+    """The training rows, and the summaries that were chosen for them. Their codes join the vocabulary."""
+    vocabulary, known = model.vocabulary, _known(past, table)
+    summariser = learn_summaries(past, scope.lookback or 0, horizon, vocabulary.icd_length, vocabulary.long_e_codes)
+    summaries = summariser.transform(past)
+    scale = learn_scale(summariser, summaries)
+    rows = _network_rows(model, past, scope, known, learn_coding(known), scale.transform(summaries))
+    unseen = rows.pasts.unseen
+    rows = replace(rows, model=extended(model, unseen), pasts=replace(rows.pasts, unseen=unseen[:0]))
+    return _Inputs(past, known, summaries, rows), summariser, scale
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #cf6ef0b2
+_EVENTS_READ, _USUAL_BATCH = 12_000_000, 256  # in pretraining on pooled histories
+_LEAST_STEPS, _MOST_STEPS = 100, 1_000
+
+
+def _for_pooled(encoder: CycleEncoder, events: pd.DataFrame, period: float) -> None:
+    """Give an unfitted encoder the horizon and the budget for pooled `events`."""
+    given = dict(encoder.settings or {})
+    if events["time"].dtype.kind == "M":
+        encoder.settings = {"horizon_days": max(2 * period / DAY, 1e-3)} | given
+    if encoder.max_steps is None and not given.get("steps"):
+        usual_past = len(events) / events["subject"].nunique() / 2
+        steps = _EVENTS_READ / (usual_past * (given.get("batch_size") or _USUAL_BATCH))
+        encoder.max_steps = int(np.clip(steps, _LEAST_STEPS, _MOST_STEPS))
+
+
 def _pretrained(
-    encoder: CycleEncoder, events: pd.DataFrame, table: pd.DataFrame | None, **options: Any
+    encoder: CycleEncoder, events: pd.DataFrame, table: pd.DataFrame | None, period: float | None, **options: Any
 ) -> CycleEncoder:
+    if period:
+        events = pooled(events, period)
+        _for_pooled(encoder, events, period)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r".* rows have no covariates|No visit is followed")
         return encoder.fit(events, covariates=table, **options)
@@ -76,44 +152,80 @@ def _examples(rows: RiskRows, cohort: pd.DataFrame, fold: Tensor, members: int) 
     pasts, weight = rows.pasts, torch.tensor(np.broadcast_to(cohort.get("sample_weight", 1.0), len(cohort)))
     cuts = Cuts(pasts.owner, pasts.end, torch.tensor(cohort["label"].to_numpy(np.float32)), pasts.now)
     histories = HistoryExamples(pasts.histories, cuts, rows.model.nets.settings.caps, pasts.covariates)
-    return RiskExamples(histories, rows.covariates, (weight / weight.mean()).float(), fold, members)
+    return RiskExamples(histories, rows.head, (weight / weight.mean()).float(), fold, members)
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #71e016b0
-def _calibrate(network: RiskNetwork, rows: RiskRows, examples: RiskExamples, order: Tensor) -> float:
-    """Calibrate `network`, given the rows in a random `order`, and return its base."""
+def _calibrated(
+    fitted: FittedRisk, examples: RiskExamples, of_trees: NDArray[np.float64], past: RowEvents, order: Tensor
+) -> FittedRisk:
+    """The model with its blend, given the trees' held-out log-odds and the rows in a random `order`."""
     label = examples.pasts.cuts.label > 0
     some = torch.cat([order[label[order]][:100_000], order[~label[order]][:100_000]])
     share = torch.where(label[some], label.sum() / label[some].sum(), (~label).sum() / (~label[some]).sum())
-    logits, weight = held_out_logits(network, examples, some), examples.weight[some] * share
-    fitted = platt_scaling(logits.double().numpy(), label[some].numpy(), weight.double().numpy())
-    network.calibration.copy_(torch.tensor(fitted))
-    return mean_outline(network, rows.take(order[:2_000]))
+    of_networks = held_out_logits(fitted.network, examples, some).double().numpy()
+    truth = label[some].numpy(), (examples.weight[some] * share).double().numpy()
+    of_trees, shortfall = of_trees[some.numpy()], fitted.scope.shortfall(past)[some.numpy()]
+    if fitted.trees.models:
+        slope, weight, intercept = blend(of_networks, of_trees, *truth)
+    else:
+        (slope, intercept), weight = platt_scaling(of_networks, *truth), 0.0
+    factor, trend, level = with_trend(slope * of_networks + weight * of_trees + intercept, shortfall, *truth)
+    fitted.network.calibration.copy_(torch.tensor([factor * slope, factor * intercept + level]))
+    return fitted._replace(trees=replace(fitted.trees, weight=factor * weight), trend=trend)
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #c23e44a9
+def _base(fitted: FittedRisk, inputs: _Inputs, order: Tensor) -> float:
+    of_trees = fitted.trees.contributions(inputs.for_trees[:1]).toarray()[0, -1]
+    return mean_outline(fitted.network, inputs.rows.take(order[:2_000])) + float(of_trees)
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #b222556f
+def _trees(inputs: _Inputs, examples: RiskExamples, s: RiskSettings, seed: int) -> tuple[Trees, NDArray[np.float64]]:
+    if not s.tree_rounds:
+        return Trees([]), np.zeros(len(examples))
+    label, weight, fold = examples.pasts.cuts.label.numpy() > 0, examples.weight.double().numpy(), examples.fold.numpy()
+    return fit_trees(inputs.for_trees, label, weight, fold, rounds=s.tree_rounds, random_state=seed)
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #83d03fdd
+def _seen(encoder: CycleEncoder, events: pd.DataFrame, cohort: pd.DataFrame) -> dict[str, Any]:
+    """Who was trained on, and until when. Neither is known unless the encoder's is."""
+    subjects, until = encoder.seen_, encoder._seen_until
+    return {
+        "seen_": None if subjects is None else subjects.union(subject_keys(cohort["subject"].drop_duplicates())),
+        "_seen_until": None if until is None else max(until, known_until(events, cohort)),
+    }
+
+# %% ../../nbs/library/risk/06_estimator.ipynb #0b1b5c6a
 def _job(
-    encoder: CycleEncoder, rows: RiskRows, cohort: pd.DataFrame, fold: Tensor, s: RiskSettings, seed: int
+    encoder: CycleEncoder,
+    past: RowEvents,
+    scope: Scope,
+    table: pd.DataFrame | None,
+    cohort: pd.DataFrame,
+    fold: Tensor,
+    s: RiskSettings,
+    seed: int,
 ) -> TrainingJob:
-    rows = replace(
-        rows, model=extended(rows.model, rows.pasts.unseen), pasts=replace(rows.pasts, unseen=rows.pasts.unseen[:0])
-    )
-    examples, coding = _examples(rows, cohort, fold, s.members), rows.covariates.coding
+    horizon = s.horizon_days or (window_days(cohort) or (None, None))[1]
+    inputs, summariser, scale = _read_for_training(encoder.model_, past, scope, table, horizon)
+    rows, usual = inputs.rows, learn_usual(inputs.variables(summariser), inputs.rows.model.vocabulary)
+    examples, coding = _examples(rows, cohort, fold, s.members), rows.head.covariates.coding
+    trees, of_trees = _trees(inputs, examples, s, seed)
     order = torch.randperm(len(fold), generator=torch.Generator().manual_seed(seed_for(seed, "order")))
     with seeded_weights(seed):
-        network = RiskNetwork(rows.model, len(coding.means), s)
+        network = RiskNetwork(rows.model, rows.head.width, s)
     for member in network.members:
         member.get_parameter("bias").data = ((examples.weight * examples.pasts.cuts.label).mean()).logit()
-    subjects = subject_keys(cohort["subject"].drop_duplicates())
-    seen = None if encoder.seen_ is None else encoder.seen_.union(subjects)
 
     def learned() -> dict[str, Any]:
-        base = _calibrate(network, rows, examples, order)
-        parts = FittedRisk(rows.model, coding, network)
-        return {"encoder_": encoder, "model_": parts, "base_": base, "covariates_": coding.names, "seen_": seen}
+        fitted = FittedRisk(rows.model, coding, network, scope, summariser, scale, trees, usual)
+        fitted = _calibrated(fitted, examples, of_trees, past, order)
+        parts = {"encoder_": encoder, "model_": fitted, "base_": _base(fitted, inputs, order)}
+        return parts | {"covariates_": coding.names} | _seen(encoder, past.events, cohort)
 
     return TrainingJob(
         s, RiskObjective(network, s, len(fold)), examples, plan_for(s), learned,
         identity={"encoder": encoder._describe()[0]["id"]}, held_out=replace(examples, held_out=order[:20_000]),
-        counts={"subjects": len(subjects), "rows": len(cohort), "cases": int(cohort["label"].sum())},
+        counts={"subjects": cohort["subject"].nunique(), "rows": len(cohort), "cases": int(cohort["label"].sum())},
     )  # fmt: skip
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #070737d6
@@ -134,9 +246,8 @@ def with_encoder(params: dict[str, Any], encoder: Any, seed: int) -> dict[str, A
     return params | {"encoder": CycleEncoder(random_state=seed)} if wanted else params
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #05fc16de
-def _as_result(sums: pd.DataFrame, pasts: Pasts, base: float) -> pd.DataFrame:
-    keys = pd.DataFrame({"subject": pasts.subjects, "prediction_time": pasts.times})
-    result = keys.drop_duplicates().join(sums.set_index("row")).reset_index(drop=True)
+def _as_result(sums: pd.DataFrame, at: pd.DataFrame, base: float) -> pd.DataFrame:
+    result = at.drop_duplicates().join(sums.set_index("row")).reset_index(drop=True)
     result.attrs["base"] = base
     return result
 
@@ -145,7 +256,7 @@ class RiskModel(Estimator):
     """Predicts the risk of one outcome from histories and covariates, and explains it."""
 
     encoder_: CycleEncoder  # as it was pretrained; the fine-tuned copies are in `model_`
-    model_: FittedRisk  # the networks; its insides may change between releases
+    model_: FittedRisk  # the networks and the trees; its insides may change between releases
     base_: float  # the log-odds that the contributions of `explain` are added to
     covariates_: list[str]  # the columns that it needs
     settings_: RiskSettings  # in full, with the sizes that the data chose
@@ -166,6 +277,7 @@ class RiskModel(Estimator):
         self.encoder, self.max_steps, self.settings = encoder, max_steps, settings
         self.device, self.random_state = device, random_state
 
+    @warning_once
     def fit(
         self,
         events: pd.DataFrame,  # of training subjects only, since all of them are pretrained on
@@ -175,31 +287,38 @@ class RiskModel(Estimator):
         checkpoint: str | os.PathLike[str] | None = None,  # a folder to keep the run in, and to resume from
         progress: bool = True,  # show progress bars
     ) -> Self:
-        """Pretrain the encoder unless it is fitted, fine-tune it on the labels, and calibrate."""
+        """Pretrain the encoder unless it is fitted, fine-tune it and grow trees on the labels, and blend the two."""
         (settings, seed), encoder, checked = self._checked_arguments(), self._own_encoder(), check_events(events)
         warn_of_unused_columns(events)
         cohort = _in_order(check_cohort(cohort, checked))
         table, fold = check_covariates(covariates, checked, cohort), _folds(cohort, settings.members, seed)
         stages = [checkpoint and Path(checkpoint, stage) for stage in ("pretraining", "fine-tuning")]
+        past = row_events(checked, cohort)
+        scope = learn_scope(past, settings.lookback_days)
         if not hasattr(encoder, "model_"):
-            _pretrained(encoder, checked, table, checkpoint=stages[0], progress=progress)
+            _pretrained(encoder, checked, table, scope.period, checkpoint=stages[0], progress=progress)
         check_time_kind(checked, encoder.model_.times)
         check_columns(table, encoder.model_.covariates, warn=False)
-        rows, settings = _read(encoder.model_, checked, cohort, table, None), sized(settings, len(cohort))
-        return self._train(_job(encoder, rows, cohort, fold, self._with_max_steps(settings), seed), stages[1], progress)
+        past, settings = within_lookback(past, scope.lookback), self._with_max_steps(sized(settings, len(cohort)))
+        return self._train(_job(encoder, past, scope, table, cohort, fold, settings, seed), stages[1], progress)
 
+    @warning_once
     def predict(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
         *,
         at: TableSource | None = None,  # rows of `subject` and `prediction_time`; by default each subject's last visit
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
+        allow_shift: bool = False,  # also take a batch that is plainly unlike the training rows
     ) -> pd.Series:
         """The risk of each row of `at`, from its past alone."""
-        rows = self._rows(events, at, covariates)
-        logits = log_odds(self.model_.network, rows, pick_device(self.device))
-        return pd.Series(logits.double().sigmoid().numpy(), rows.pasts.index, name="risk")
+        inputs = self._inputs(events, at, covariates, allow_shift)
+        of_networks = log_odds(self.model_.network, inputs.rows, pick_device(self.device)).double().numpy()
+        of_trees = self.model_.trees.log_odds(inputs.for_trees)
+        risk = expit(of_networks + of_trees + self.model_.trend * self.model_.scope.shortfall(inputs.past))
+        return pd.Series(risk, inputs.rows.pasts.index, name="risk")
 
+    @warning_once
     def explain(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -207,12 +326,14 @@ class RiskModel(Estimator):
         at: TableSource | None = None,  # rows of `subject` and `prediction_time`; by default each subject's last visit
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         by: Literal["code", "visit"] = "code",  # how the history is divided; covariates are listed either way
+        allow_shift: bool = False,  # also take a batch that is plainly unlike the training rows
     ) -> pd.DataFrame:
-        """Each row's `feature` and `contribution`, which add up to its log-odds less `base_`. They are not causes."""
+        """Each row's `feature`, `value` and `contribution`, which add up to its log-odds less `base_`. Not causes."""
         one_of("by", by, ("code", "visit"))
-        rows = self._rows(events, at, covariates)
-        return _as_result(summed(self._contributions(rows), by), rows.pasts, self.base_)
+        inputs = self._inputs(events, at, covariates, allow_shift)
+        return _as_result(summed(self._contributions(inputs), by), inputs.past.at, self.base_)
 
+    @warning_once
     def plot_explanation(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -222,10 +343,10 @@ class RiskModel(Estimator):
         top: int = 12,  # how many codes and covariates to show
     ) -> Figure:
         """One subject's timeline, with what each code and covariate contributes to their risk."""
-        top, rows = whole_number("top", top, 1, 200), self._rows(events, at, covariates)
-        if len(rows.pasts.end) != 1:
-            raise InputError(f"A timeline shows one row, not {len(rows.pasts.end):,}. Give at=cohort.iloc[[i]].")
-        return plot_timeline(self._contributions(rows), rows.pasts.times[0], self.base_, top)
+        top, inputs = whole_number("top", top, 1, 200), self._inputs(events, at, covariates, allow_shift=True)
+        if len(rows := inputs.past.at) != 1:
+            raise InputError(f"A timeline shows one row, not {len(rows):,}. Give at=cohort.iloc[[i]].")
+        return plot_timeline(self._contributions(inputs), rows["prediction_time"].iloc[0], self.base_, top)
 
     def save(
         self,
@@ -267,16 +388,26 @@ class RiskModel(Estimator):
         encoder.device = self.device if encoder.device == "auto" else encoder.device
         return encoder
 
-    def _rows(self, events: pd.DataFrame, at: TableSource | None, covariates: Covariates) -> RiskRows:
+    def _inputs(
+        self, events: pd.DataFrame, at: TableSource | None, covariates: Covariates, allow_shift: bool
+    ) -> _Inputs:
         self._require_fitted()
         events, at = check_inputs(events, at, self.model_.pretrained.times)
         table = check_covariates(covariates, events, at)
         check_columns(table, self.covariates_)
         refuse_the_dead(events, at)
-        return _read(self.model_.pretrained, events, at, table, self.model_.coding)
+        inputs = _read(self.model_, events, at, table)
+        if not allow_shift:
+            check_shift(inputs.variables(self.model_.summariser), self.model_.usual)
+        return inputs
 
-    def _contributions(self, rows: RiskRows) -> pd.DataFrame:
-        return contributions(self.model_.network, rows, self.base_, pick_device(self.device))
+    def _embed(self, events: pd.DataFrame, at: pd.DataFrame, covariates: Covariates = None) -> pd.DataFrame:
+        """The pretrained encoder's embeddings of the pasts as this model reads them."""
+        pasts = self._inputs(events, at, covariates, allow_shift=True).rows.pasts
+        return as_frame(embed(self.model_.pretrained, pasts, pick_device(self.device)), pasts.index)
+
+    def _contributions(self, inputs: _Inputs) -> pd.DataFrame:
+        return contributions(self.model_, self.base_, *inputs, pick_device(self.device))
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         description, tensors = pack_risk(self.encoder_, self.model_)

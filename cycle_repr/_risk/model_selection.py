@@ -123,8 +123,10 @@ class _OverCohort(BaseEstimator):  # type: ignore[misc]
     def _remember(self, rows: pd.DataFrame, model: Any) -> None:
         seen, self._training_rows = getattr(model, "seen_", None), _row_keys(rows)
         if seen is None and not self.allow_seen:
-            advice = "Save it with include_subjects=True, or pass allow_seen=True."
-            warnings.warn(f"The encoder may have seen test subjects: it has no list of its own. {advice}", stacklevel=3)
+            raise InputError(
+                "The encoder was saved without its subjects, so it may have seen those to be tested. Save it with "
+                "include_subjects=True; or, if it has seen none of them, pass allow_seen=True."
+            )
         self.seen_ = self._training_rows.unique("subject").union(subject_keys([] if seen is None else seen))
 
     def _arguments(self, X: pd.DataFrame) -> dict[str, Any]:
@@ -218,8 +220,10 @@ class CohortClassifier(ClassifierMixin, _OverCohort):  # type: ignore[misc]
         *,
         covariates: Covariates = None,  # a table of all subjects, or names of columns of `X`
         allow_seen: bool = False,  # also predict new rows of subjects that it was fitted on
+        allow_shift: bool = False,  # also predict a batch that is plainly unlike the training rows
     ) -> None:
-        self.model, self.events, self.covariates, self.allow_seen = model, events, covariates, allow_seen
+        self.model, self.events, self.covariates = model, events, covariates
+        self.allow_seen, self.allow_shift = allow_seen, allow_shift
 
     def fit(
         self,
@@ -248,7 +252,7 @@ class CohortClassifier(ClassifierMixin, _OverCohort):  # type: ignore[misc]
     ) -> NDArray[np.float64]:
         """Each row's probability of each class, from its past alone."""
         arguments = self._arguments(X)
-        risk = self.model_.predict(self.events, **arguments).to_numpy()
+        risk = self.model_.predict(self.events, **arguments, allow_shift=self.allow_shift).to_numpy()
         return np.column_stack([1 - risk, risk])
 
     def predict(

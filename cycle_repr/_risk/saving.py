@@ -18,6 +18,10 @@ from torch import Tensor
 from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, tensors_under
 from .network import RiskNetwork, RiskSettings
+from .scope import Scope
+from .shift import Usual
+from .summaries import Summariser, SummaryScale
+from .trees import Trees
 from .._sequences.covariates import CovariateCoding
 from .._sequences.vocabulary import relatives, with_unseen
 
@@ -38,6 +42,15 @@ class FittedRisk(NamedTuple):
     pretrained: Model  # extended by the cohort's codes
     coding: CovariateCoding  # of the head's covariates
     network: RiskNetwork
+    scope: Scope = Scope()
+    summariser: Summariser = Summariser([], [], 0, False, [])
+    scale: SummaryScale = SummaryScale([], [], [])
+    trees: Trees = Trees([])
+    usual: Usual = Usual({}, {}, [], 1.0)
+    trend: float = 0.0  # the weight of a row's shortfall
+
+
+_JSON_PARTS = {"scope": Scope, "summariser": Summariser, "scale": SummaryScale, "trees": Trees, "usual": Usual}
 
 # %% ../../nbs/library/risk/05_saving.ipynb #954cd1d1
 def pack_risk(encoder: CycleEncoder, fitted: FittedRisk) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -45,6 +58,7 @@ def pack_risk(encoder: CycleEncoder, fitted: FittedRisk) -> tuple[dict[str, Any]
     inner, tensors = encoder._describe(subjects=None)
     added = fitted.pretrained.vocabulary.tokens[len(encoder.model_.vocabulary) :].to_frame(index=False)
     description = {"encoder": inner, "added": added.to_dict("list"), "coding": asdict(fitted.coding)}
+    description |= {name: asdict(getattr(fitted, name)) for name in _JSON_PARTS} | {"trend": fitted.trend}
     return description, {f"encoder.{k}": v for k, v in tensors.items()} | fitted.network.state_dict(prefix="risk.")
 
 # %% ../../nbs/library/risk/05_saving.ipynb #36c87a9b
@@ -55,7 +69,9 @@ def unpack_risk(
     encoder = CycleEncoder._restore(description["encoder"], tensors_under("encoder.", tensors), device)
     model = extended(encoder.model_, pd.MultiIndex.from_frame(pd.DataFrame(description["added"])))
     coding = CovariateCoding(**description["coding"])
+    parts = {name: kind(**description[name]) for name, kind in _JSON_PARTS.items() if name in description}
+    scaled = 2 * len(parts["scale"].columns) if "scale" in parts else 0
     with torch.random.fork_rng(devices=[]):  # the starting weights are overwritten at once
-        network = RiskNetwork(model, len(coding.means), s)
+        network = RiskNetwork(model, len(coding.means) + scaled, s)
     network.load_state_dict(tensors_under("risk.", tensors))
-    return encoder, FittedRisk(model, coding, network.eval())
+    return encoder, FittedRisk(model, coding, network.eval(), **parts, trend=description.get("trend", 0.0))

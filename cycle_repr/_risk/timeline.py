@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib.dates as mdates
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from .._io.figures import ReportFigure
 
@@ -26,6 +27,20 @@ def _lines(table: pd.DataFrame, top: int) -> tuple[pd.DataFrame, pd.Series]:
     line = shown.index.get_indexer(pd.Index(table["feature"])).clip(0)
     return table.assign(line=line).groupby(["line", "time"], as_index=False)["contribution"].sum(), shown
 
+# %% ../../nbs/library/risk/04_timeline.ipynb #4b85d467
+_LABEL_WIDTH = 34  # characters, of a name and of a value
+
+
+def _label(lines: pd.DataFrame, name: str) -> str:
+    """A feature's name, and under it the value if it has one."""
+    title = name if len(name) <= _LABEL_WIDTH else f"{name[: _LABEL_WIDTH - 1]}…"
+    valued = lines.dropna(subset="value")
+    if valued.empty:
+        return title
+    value, least, greatest = valued.iloc[0][["value", "least", "greatest"]]
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)[:_LABEL_WIDTH]
+    return f"{title}\nlast {text} ({least:.4g} to {greatest:.4g})" if least < greatest else f"{title}\n{text}"
+
 # %% ../../nbs/library/risk/04_timeline.ipynb #3dd062bd
 def _colours(values: Any) -> list[str]:
     return ["#c0392b" if value > 0 else "#2874a6" for value in values]
@@ -34,19 +49,23 @@ def _colours(values: Any) -> list[str]:
 def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: int) -> ReportFigure:
     """The figure for one row's `contributions`."""
     dots, totals = _lines(table, top)
-    figure = ReportFigure(figsize=(8, 1.3 + 0.27 * len(totals)), layout="constrained")
+    figure = ReportFigure(figsize=(8, 1.5 + 0.4 * len(totals)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
     size = dots["contribution"].abs()
     left.scatter(dots["time"], dots["line"], 8 + 160 * size / max(size.max(), 1e-9), _colours(dots["contribution"]))
     left.axvline(prediction_time, color="0.3", linestyle="--", linewidth=1)
-    left.set_yticks(np.arange(len(totals)), [name[:40] for name in totals.index], parse_math=False)
-    left.set(xlabel="Visits, up to the prediction time (dashed)", axisbelow=True)
+    labels = [_label(table[table["feature"] == name], name) for name in totals.index]
+    left.set_yticks(np.arange(len(totals)), labels, parse_math=False, fontsize=9)
+    left.set(xlabel="Up to the prediction (dashed)", axisbelow=True)
     left.grid(axis="y", color="0.92")
+    left.xaxis.set_major_locator(MaxNLocator(5))
     if table["time"].dtype.kind == "M":
-        left.xaxis.set_major_formatter(mdates.ConciseDateFormatter(left.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+        locator = mdates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        left.xaxis.set(major_locator=locator, major_formatter=mdates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    right.xaxis.set_major_locator(MaxNLocator(4))
     right.barh(np.arange(len(totals)), totals, color=_colours(totals))
     right.axvline(0, color="0.3", linewidth=0.8)
-    right.set(xlabel="Contribution to the log-odds")
+    right.set(xlabel="Adds to the log-odds")
     risk, usual = (1 / (1 + math.exp(-logit)) for logit in (base + totals.sum(), base))
     figure.suptitle(
         f"A risk of {risk:.1%}, from a base of {usual:.1%}. These are associations, not causes.", fontsize=11

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._events.events import joint_key, number_subjects, search_after, time_kind
+from .._io.times import without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/sequences/03_histories.ipynb #d70952ed
@@ -25,7 +26,7 @@ DAY = 86_400e6  # microseconds
 
 def clock(times: pd.Series) -> NDArray[Any]:
     """Return checked times as plain numbers."""
-    values: NDArray[Any] = times.to_numpy()
+    values: NDArray[Any] = without_zone(times).to_numpy()
     return values.astype("datetime64[us]").view(np.int64) if time_kind(times) == "dates" else values
 
 # %% ../../nbs/library/sequences/03_histories.ipynb #b4fec0c9

@@ -89,6 +89,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _schema: ClassVar[SettingsSchema[Any]]
     _kind: ClassVar[str]
     seen_: pd.Index | None  # for a model of histories, the subjects fitted on
+    _seen_until: float | None = None  # and the last moment that it knows of, if that is recorded
 
     def _chosen_settings(self) -> Any:
         return self._schema.choose(self.preset, self.settings)
@@ -164,6 +165,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         }
         losses = self.history_.to_numpy(float)
         run["id"] = seed_for(repr(run), repr(losses.tolist()))
+        run |= {} if self._seen_until is None else {"seen_until": self._seen_until}
         return description | run, tensors | {"history": torch.tensor(losses)}
 
     def _save(self, folder: str | os.PathLike[str], **extra: Any) -> None:
@@ -191,6 +193,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.history_.attrs["kept_step"] = self.training_["kept_step"]
         if "subjects" in description:
             self.seen_ = None if description["subjects"] is None else pd.Index(description["subjects"], dtype=str)
+        self._seen_until = description.get("seen_until")
         self._unpack(description, tensors)
         return self
 

@@ -41,7 +41,9 @@ def files(workspace, events, cohort, fitted):
 
 
 def test_from_a_saved_encoder_with_columns_of_the_cohort(files, run, events, cohort, fitted):
-    run(f"fit-risk few.parquet --cohort cohort.csv --covariate-columns age,ward --encoder model {TUNING} --out new")
+    horizon = cohort.attrs["definition"]["horizon"].removesuffix(" days")  # which a file doesn't record
+    own = "--cohort cohort.csv --covariate-columns age,ward"
+    run(f"fit-risk few.parquet {own} --encoder model {TUNING} --set horizon_days={horizon} --out new")
     rows = {"at": cohort, "covariates": ["age", "ward"]}
     np.testing.assert_allclose(RiskModel.load("new").predict(events, **rows), fitted.predict(events, **rows), atol=1e-6)
 

@@ -84,7 +84,7 @@ def test_an_informative_embedding_beats_the_baselines_on_the_same_rows(report):
         "embedding logistic",
         "history length logistic",
         "counts logistic",
-        "counts trees",
+        "summaries trees",
     ]
     assert len({tuple(zip(rows["subject"], rows["prediction_time"], strict=True)) for _, rows in models}) == 1
     scores = report.scores.set_index(["features", "classifier", "metric"])["value"]
@@ -178,11 +178,13 @@ def test_an_encoder_that_saw_everyone_needs_allow_seen(events, cohort):
         assert "as allow_seen permits" in quickly(events, cohort, encoder, allow_seen=True)._repr_html_()
 
 
-def test_without_a_record_of_who_was_seen_the_report_says_so(events, cohort):
+def test_without_a_record_of_who_was_seen_it_takes_allow_seen_and_the_report_says_so(events, cohort):
     encoder = Parity().fit(events)
     encoder.seen_ = None
+    with pytest.raises(InputError, match="no record of whom it was fitted on"):
+        quickly(events, cohort, encoder)
     with pytest.warns(UserWarning, match="Overlap was not checked"):
-        assert "Overlap was not checked" in str(quickly(events, cohort, encoder))
+        assert "Overlap was not checked" in str(quickly(events, cohort, encoder, allow_seen=True))
 
 
 def test_an_own_split_is_followed_less_the_seen_subjects(events, cohort):
@@ -250,9 +252,9 @@ def test_the_label_curve_stops_at_the_labels_there_are(report):
     assert few.groupby("features")["auroc"].mean().idxmax() == "embedding"
 
 
-def test_plot_has_six_axes_and_leaves_pyplot_alone(report):
+def test_plot_has_seven_axes_and_leaves_pyplot_alone(report):
     before = plt.get_fignums()
-    assert [axes.has_data() for axes in report.plot().axes] == [True] * 6
+    assert [axes.has_data() for axes in report.plot().axes] == [True] * 7
     assert plt.get_fignums() == before
 
 

@@ -107,7 +107,7 @@ def test_baselines_know_the_time_since_the_last_visit_and_a_poor_embedding_does_
     cohort = labelled(((NOW - events["time"][:SIZE]).dt.days - 200) / 30)
     report = evaluate(events, cohort, Noise(), covariates=people[["subject", "age"]], balance=True, **QUICK)
     assert (report.answer, report.history_answer) == ("no", "yes")
-    assert str(report).startswith("No. The embedding loses")
+    assert "Does it beat the plain alternatives? No. The embedding loses" in str(report)
     aurocs = report.scores.query("metric == 'auroc' and features in ['counts', 'history length']")
     assert (aurocs["value"] > 0.85).all()
     risks = report.risk_scores.query("metric == 'mean_risk'")["value"]  # though the classes were balanced
@@ -198,10 +198,12 @@ def test_subgroups_keep_their_weights_and_small_ones_are_counted_but_not_scored(
 
 def test_the_text_figure_and_page_open_with_the_answer_and_keep_names_as_text(report, tmp_path):
     word, figure = report.answer.capitalize(), report.plot()
-    assert str(report).startswith(f"{word}. ")
+    _, quality, comparison, *_ = (" ".join(paragraph.split()) for paragraph in str(report).split("\n\n"))
+    assert quality.startswith("How well does the risk model predict? With an alert on the 10% of rows")
+    assert comparison.startswith(f"Does it beat the plain alternatives? {word}. ")
     assert "\x1b" not in str(report)
-    assert figure.get_suptitle().startswith(f"Does the risk model beat the best baseline? {word}.")
-    assert len(figure.axes) == 8
+    assert figure.get_suptitle().endswith(f"Does it beat the plain alternatives? {word}.")
+    assert len(figure.axes) == 9
     assert [axes.get_title("left") for axes in report.plot(panels=["calibration"]).axes] == ["Calibration"]
     with pytest.raises(InputError, match="panels must be one of"):
         report.plot(panels=["pie"])
@@ -211,7 +213,7 @@ def test_the_text_figure_and_page_open_with_the_answer_and_keep_names_as_text(re
     assert all(name in page for name in ("ward: &lt;script&gt;alert(1)", "ward: =1+1", "東京", HOSTILE[2]))
     assert not any("=" in path.read_text() for path in tmp_path.glob("*.csv"))
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "subgroups.parquet"), report.subgroups)
-    for name in ("risk_scores", "calibration", "history_gain"):
+    for name in ("risk_scores", "calibration", "history_gain", "against", "periods"):
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / f"{name}.csv"), getattr(report, name))
 
 
@@ -240,6 +242,15 @@ def test_a_win_that_cannot_be_trusted_is_no_plain_yes(report, cases, seen, answe
         ({"covariates": ["age"]}, "no covariate column 'age'"),
         ({"covariates": pd.DataFrame({"subject": SUBJECTS, "age": 1})}, "each is constant"),
         ({"covariates": pd.DataFrame({"subject": [1, 1], "age": [1, 2]})}, "repeat a subject"),
+        ({"baselines": ["saps"]}, "'saps' isn't a column of the cohort"),
+        ({"baselines": {"SAPS": [1, 2]}}, "one score for each of the cohort's 1,200 rows"),
+        ({"baselines": {"SAPS": pd.Series(SUBJECTS, SUBJECTS + 1)}}, "another index than the cohort"),
+        ({"baselines": {"SAPS": ["high"] * SIZE}}, "'high', which isn't a number"),
+        ({"baselines": {"SAPS": np.full(SIZE, np.nan)}}, "needs scores for training rows"),
+        ({"baselines": {"=1+1": SUBJECTS}}, "can't be called"),
+        ({"baselines": {"counts": SUBJECTS}}, "can't be called"),
+        ({"split": "2020-03-01"}, "Pass that as horizon"),
+        ({"split": "2020-03-01", "horizon": "30D"}, "the labels of 0 rows were known"),
         ({"subgroups": "label"}, "subgroups='label' isn't a column"),
         ({"fit_params": {"covariates": ["age"]}}, "to evaluate itself"),
         ({"fit_params": {"labels": None}}, "Leave the labels out"),
@@ -254,3 +265,85 @@ def test_bad_input_is_refused_before_any_training(events, cohort, options, messa
 def test_a_fitted_model_names_the_covariates_that_it_lacks(report, events, cohort, people):
     with pytest.raises(InputError, match=r"covariates \['ward'\], which are missing"):
         evaluate(events, cohort, report.model, covariates=people[["subject", "age"]])
+
+
+def test_the_trees_see_the_numbers_themselves(events):
+    """The risk lies in the top 5% of a value, which the highest of ten ranges dilutes."""
+    value = events["value"][:SIZE]
+    report = evaluate(events, labelled(20 * (value > value.quantile(0.95)) - 10), Noise(), **QUICK)
+    assert values_of(report.scores, features="summaries", classifier="trees")["average_precision"] > 0.85
+    assert values_of(report.scores, features="counts", classifier="logistic")["average_precision"] < 0.7
+
+
+def test_own_scores_are_matched_by_index_turned_the_right_way_and_calibrated(events):
+    truth = pd.Series(np.random.default_rng(3).normal(size=SIZE))
+    cohort = labelled(2 * truth - 2, coma=(10 - 3 * truth).mask(SUBJECTS % 50 == 0)).sample(frac=1, random_state=0)
+    own = {"SAPS": 7 * truth + 40, "Coma scale": "coma", "Old model": expit(2 * truth[cohort.index].to_numpy() - 2)}
+    report = evaluate(events, cohort, Noise(), baselines=own, **QUICK)
+    for name in own:
+        rows = report.predictions[report.predictions["features"] == name]
+        assert roc_auc_score(rows["label"], rows["score"]) > 0.8
+        assert np.abs(rows["risk"].to_numpy() - expit(2 * truth[rows["subject"]] - 2)).mean() < 0.04
+    assert report.answer == "no"
+    assert set(report.difference["baseline"]) <= set(own)
+    against = report.against.query("metric == 'auroc'").set_index("features")["value"]
+    aurocs = report.scores.query("metric == 'auroc'").set_index("features")["value"]
+    assert against.to_dict() == pytest.approx((aurocs["embedding"] - aurocs.drop("embedding")).to_dict())
+    assert "The model loses to Coma scale" in " ".join(str(report).split())
+    assert "Coma scale is missing in 24 rows, which get its median in training." in report.notes
+
+
+@pytest.fixture(scope="module")
+def monthly(events):
+    """Six monthly rows for each subject, whose rate of cases triples in the last."""
+    months = pd.date_range(NOW, periods=6, freq="MS")
+    rows = pd.MultiIndex.from_product([SUBJECTS, months], names=["subject", "prediction_time"]).to_frame(index=False)
+    rate = np.where(rows["prediction_time"] == months[-1], 0.6, 0.2)
+    later = rows.rename(columns={"prediction_time": "time"}).assign(code="a")
+    return pd.concat([events, later]), rows.assign(label=np.random.default_rng(4).random(len(rows)) < rate)
+
+
+@pytest.fixture(scope="module")
+def by_date(monthly):
+    options = {"split": "2020-09-01", "horizon": "40D", "fit_params": {"progress": False}}
+    return evaluate(*monthly, tiny_model(), **QUICK | options)
+
+
+def test_a_split_by_date_trains_on_settled_labels_and_shows_the_period_that_is_off(by_date):
+    assert by_date.record["sides"]["training"]["rows"] == 2 * SIZE  # the window from 1 August was still open
+    assert by_date.predictions["prediction_time"].min() == pd.Timestamp("2020-09-01")
+    periods = by_date.periods.set_index("period")
+    assert list(periods.index) == ["All", "2020-09", "2020-10", "2020-11"]
+    assert periods["observed"].tolist() == pytest.approx([1 / 3, 0.2, 0.2, 0.6], abs=0.03)
+    text = " ".join(str(by_date).split())
+    assert "Its risks can't be taken at face value" in text
+    assert "Rows are visits, not people" in text
+    assert "Calibration by period" in [axes.get_title("left") for axes in by_date.plot().axes]
+
+
+def test_nothing_after_the_date_reaches_training(by_date, monthly):
+    events, cohort = monthly
+    events = events.assign(code=events["code"].mask(events["time"] > "2020-09-01", "b"))
+    cohort = cohort.assign(label=cohort["label"] ^ (cohort["prediction_time"] >= "2020-08-01"))
+    options = {"split": pd.Timestamp("2020-09-01"), "horizon": "40D", "fit_params": {"progress": False}}
+    again = evaluate(events, cohort, tiny_model(), **QUICK | options)
+    assert again.record["models"] == by_date.record["models"]
+    assert again.model.history_.equals(by_date.model.history_)
+
+
+@pytest.mark.parametrize("include_subjects", [False, True])
+def test_a_saved_model_is_tested_on_its_own_subjects_only_later(by_date, monthly, include_subjects, tmp_path):
+    by_date.model.save(tmp_path, include_subjects=include_subjects)
+    (events, cohort), saved = monthly, RiskModel.load(tmp_path)
+    with pytest.raises(InputError, match="allow_seen=True"):
+        evaluate(events, cohort, saved, **QUICK)
+    later = evaluate(events, cohort[cohort["prediction_time"] > "2020-09-01"], saved, **QUICK)
+    assert later.record["overlap"] == {"test_subjects_seen": 0, "subjects_left_out": 0}
+    assert later.predictions["subject"].nunique() > SIZE / 3
+
+
+def test_a_saved_model_is_not_scored_on_shifted_inputs_unless_asked(report, events, cohort, people):
+    shifted = {"covariates": people.assign(age=365 * people["age"]), **QUICK}
+    with pytest.raises(InputError, match="the covariate 'age' is around"):
+        evaluate(events, cohort, report.model, **shifted)
+    assert evaluate(events, cohort, report.model, allow_shift=True, **shifted).model is report.model

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr import CycleEncoder, build_cohort, evaluate, read_events, simulate_events
+from cycle_repr import CycleEncoder, InputError, build_cohort, evaluate, read_events, simulate_events
 
 pytestmark = pytest.mark.filterwarnings("ignore:The test cases come from only")
 
@@ -58,7 +58,7 @@ def test_a_stay_that_has_not_ended_is_not_input(report, tmp_path):
     assert not np.allclose(after, without[1], atol=1e-3)
 
 
-def test_a_saved_model_is_checked_for_overlap_only_if_it_kept_its_subjects(report, events, tmp_path):
+def test_a_saved_model_is_scored_only_if_it_kept_its_subjects(report, events, tmp_path):
     cohort = build_cohort(events, "heart_failure")
     report.encoder.save(tmp_path / "with", include_subjects=True)
     again = evaluate(events, cohort, CycleEncoder.load(tmp_path / "with"), **QUICK)
@@ -66,7 +66,7 @@ def test_a_saved_model_is_checked_for_overlap_only_if_it_kept_its_subjects(repor
     assert not again.predictions["subject"].astype(str).isin(report.encoder.seen_).any()
 
     report.encoder.save(tmp_path / "without")
-    with pytest.warns(UserWarning, match="Overlap was not checked"):
+    with pytest.raises(InputError, match="no record of whom it was fitted on"):
         evaluate(events, cohort, CycleEncoder.load(tmp_path / "without"), **QUICK)
 
 

@@ -95,6 +95,7 @@ def test_a_single_further_part_is_tested_if_there_is_no_other_test_part():
 def test_the_command_line(meds, events, encoder, tmp_path):
     encoder.save(tmp_path / "model")
     scoring = [
+        "--allow-seen",
         "--cohort",
         meds / "labels",
         "--split",

@@ -131,7 +131,7 @@ def test_a_fitted_encoder_stays_as_it_is_and_is_not_tested_on_its_subjects(pretr
     with pytest.raises(InputError, match="60 of these 120 rows"):
         both.transform(COHORT)
     pretrained.save(tmp_path)
-    with pytest.warns(UserWarning, match="may have seen test subjects"):
+    with pytest.raises(InputError, match="may have seen those to be tested"):
         CohortTransformer(CycleEncoder.load(tmp_path), EVENTS).fit(new)
 
 

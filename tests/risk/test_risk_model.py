@@ -84,8 +84,8 @@ def test_every_kind_of_input_moves_the_risk_and_the_mean_risk_is_right(model, ev
 def test_noise_gives_no_skill_and_no_confidence(model, events, people):
     cohort = cohort_with(np.full(SIZE, -1.0))
     risk = fit(events, cohort, people, model.encoder_).predict(events, at=cohort[1_000:], covariates=people)
-    assert abs(roc_auc_score(cohort["label"][1_000:], risk) - 0.5) < 0.08
-    assert risk.std() < 0.05
+    assert roc_auc_score(cohort["label"][1_000:], risk) < 0.58  # all but equal risks may rank either way
+    assert risk.std() < 0.01
     assert risk.mean() == pytest.approx(expit(-1), abs=0.04)
 
 
@@ -120,7 +120,7 @@ def test_the_dead_are_refused(model, events, unseen, people):
 @pytest.mark.filterwarnings("ignore:The covariate 'ward' has none")
 @pytest.mark.parametrize("change", [{"ward": "east"}, {"ward": None}, {"age": np.nan}, {"age": 1e30}])
 def test_new_categories_and_missing_values_give_finite_risks(model, events, unseen, people, change):
-    risk = model.predict(events.assign(value=np.nan), at=unseen, covariates=people.assign(**change))
+    risk = model.predict(events.assign(value=np.nan), at=unseen, covariates=people.assign(**change), allow_shift=True)
     assert risk.between(0, 1, inclusive="neither").all()
 
 

@@ -23,6 +23,7 @@ from ..._events.covariates import KEYS
 from ..._events.events import subject_keys
 from ..._events.labels import TableSource
 from ..._risk.estimator import RiskModel
+from ..._sequences.examples import window_days
 from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/prediction/07_fitting.ipynb #af2bdb4a
@@ -49,6 +50,9 @@ def _training_labels(labels: TableSource, events: pd.DataFrame, data: SplitCohor
     except InputError as error:
         raise InputError(f"The labels in fit_params must be a cohort. {error}") from error
     kept = table[subject_keys(table["subject"]).isin(subject_keys(data.training_events["subject"].unique()))]
+    if day := data.record["split_date"]:
+        settled = kept["prediction_time"] + pd.Timedelta(days=sum(window_days(table) or data.window or ()))
+        kept = kept[settled <= pd.Timestamp(day)]
     if kept.empty:
         raise InputError("The labels in fit_params name no training subject, and test subjects' labels are withheld.")
     return kept
@@ -77,6 +81,6 @@ def fit_on_training_side(model: Any, data: SplitCohort, table: pd.DataFrame | No
     if table is not None:
         learned_from = subject_keys(events["subject"].unique()).union(subject_keys(data.train["subject"].unique()))
         table = table[table["subject"].isin(learned_from)]
-    cohort = data.train.drop(columns="number").rename(columns={"weight": "sample_weight"})
+    cohort = data.train.drop(columns=["number", "row"]).rename(columns={"weight": "sample_weight"})
     model.fit(events, *[cohort] * isinstance(model, RiskModel), **params | covariates_for(model, table))
     return model

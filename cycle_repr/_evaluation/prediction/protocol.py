@@ -19,8 +19,9 @@ import scipy.sparse as sp
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
+from ..._arguments import warning_once
 from .classifiers import classifier_names
-from .features import FeatureSets, code_covariates, history_features
+from .features import FeatureSets, code_covariates, history_features, summary_features
 from cycle_repr._evaluation.prediction.fitting import (
     checked_fit_params,
     covariates_for,
@@ -29,21 +30,26 @@ from cycle_repr._evaluation.prediction.fitting import (
 )
 from .metrics import bootstrap
 from cycle_repr._evaluation.prediction.models import (
+    Baselines,
     Options,
     Predicted,
     checked_alert_rate,
+    checked_baselines,
     draw_embeddings,
     predict_classes,
+    predict_own,
     predict_risks,
 )
 from .probes import few_label_aurocs
 from .report import Report
-from .risks import alerts, calibration_curve, risk_metrics
+from .risks import alerts, calibration_by_period, calibration_curve, risk_metrics
 from .splits import Split, SplitCohort, is_fitted, sample_rows, split_cohort
 from .subgroups import find_subgroups, subgroup_scores
 from cycle_repr._evaluation.prediction.verdicts import (
-    BASELINES,
     COVARIATE_BASELINES,
+    OWN_SCORE,
+    against_each,
+    baselines_among,
     best_model,
     cautions,
     paired_differences,
@@ -54,7 +60,9 @@ from ..._events.cohorts import check_cohort
 from ..._events.covariates import Covariates, check_covariates, covariates_at
 from ..._events.events import check_events
 from ..._events.labels import TableSource
+from ..._events.outcomes import Span, check_window, describe_span
 from ..._risk.estimator import RiskModel
+from ..._sequences.examples import window_days
 from ..._sequences.pasts import warn_of_unused_columns
 from ...errors import InputError
 
@@ -65,16 +73,20 @@ def _scored(predicted: Predicted, data: SplitCohort, groups: dict[str, pd.Series
     seeded: dict[str, Any] = {"resamples": options.resamples, "random_state": options.random_state}
     resample = partial(bootstrap, test["label"], models, subject=test["number"], weight=test["weight"], **seeded)
     resampled, rate = resample(), options.alert_rate
-    difference, best = paired_differences(resampled), best_model(resampled, BASELINES + COVARIATE_BASELINES)
+    difference, best = paired_differences(resampled), best_model(resampled, baselines_among(resampled))
     has_covariates = COVARIATE_BASELINES[0] in models
     curves = {name: calibration_curve(one.risk, test, **seeded) for name, one in models.items()}
+    first, by_date = next(iter(models.values())), data.record["split_date"] is not None
+    ours = {model: scores for model, scores in resampled.items() if model[1] != OWN_SCORE}
     return {
         "scores": tidy_scores(resampled).assign(cases=tested["cases"], prevalence=tested["prevalence"]),
         "difference": difference,
         "risk_scores": tidy_scores(resample(measure=partial(risk_metrics, rate=rate))),
         "calibration": pd.concat(curves, names=["features", "classifier"]).droplevel(-1).reset_index(),
-        "history_gain": paired_differences(resampled, COVARIATE_BASELINES) if has_covariates else difference[:0],
-        "subgroups": subgroup_scores(groups, test, next(iter(models.values())), models[best], rate, **seeded),
+        "against": against_each(resampled),
+        "periods": calibration_by_period(first.risk, test, by_date, **seeded),
+        "history_gain": paired_differences(ours, COVARIATE_BASELINES) if has_covariates else difference[:0],
+        "subgroups": subgroup_scores(groups, test, first, models[best], rate, **seeded),
     }
 
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #6b8b4803
@@ -144,7 +156,7 @@ def _report(
         test.assign(features=kind, classifier=name, score=one.score, flagged=one.flagged, risk=one.risk)
         for (kind, name), (one, _) in predicted.items()
     ]
-    tables["predictions"] = pd.concat(rows, ignore_index=True).drop(columns="number")
+    tables["predictions"] = pd.concat(rows, ignore_index=True).drop(columns=["number", "row"])
     tables["curve"] = _label_curve(features, tables["scores"], options)
     alerted = alerts(rows[0]["score"].to_numpy(), test["weight"].to_numpy(), options.alert_rate) > 0
     record = record | {
@@ -153,14 +165,25 @@ def _report(
     }
     return Report(**tables, map=_embedding_map(features, options.random_state), record=record, **fitted)
 
+# %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9c016162
+def _with_horizon(cohort: pd.DataFrame, horizon: Span | None) -> pd.DataFrame:
+    if horizon is None:
+        return cohort
+    if window_days(cohort):
+        raise InputError("This cohort records its own horizon. Leave out horizon.")
+    cohort = cohort.copy()
+    cohort.attrs["definition"] = {"gap": "0 days", "horizon": describe_span(check_window("dates", 0, horizon)[1])}
+    return cohort
+
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9d9613f9
+@warning_once
 def evaluate(
     events: pd.DataFrame,  # every subject's history, as `read_events` returns it
     cohort: TableSource,  # from `build_cohort`, or your own labels as a DataFrame or a file
     encoder: Any,  # an encoder such as `CycleEncoder()`, or a `RiskModel`; fitted or not
     *,
-    split: Split = None,  # the share of subjects to test (0.3), or your own split: a Series, a table or a MEDS folder
-    allow_seen: bool = False,  # test subjects whom a fitted model has seen, which flatters it
+    split: Split = None,  # the share of subjects to test (0.3), a date to test from, or a Series, table or MEDS folder
+    allow_seen: bool = False,  # test subjects whom a fitted model has or may have seen, which flatters it
     classifiers: str | Iterable[str] = "logistic",  # such as "trees,svm", or "paper"; for the embedding
     draws: int = 0,  # probabilistic embeddings to add for each training row
     augment: Literal["both", "cases"] = "both",  # which training rows get draws
@@ -175,8 +198,11 @@ def evaluate(
     covariates: Covariates = None,  # for every model alike: a table with `subject`, or names of the cohort's columns
     alert_rate: float | None = None,  # the share of rows that get an alert (0.05), for sensitivity and precision
     subgroups: Covariates | str = None,  # columns of the covariates or the cohort to score by, or a table like theirs
+    baselines: Baselines = None,  # your own scores for the cohort's rows: {"SAPS": scores}, or names of columns
+    horizon: Span | None = None,  # how long your own labels take to settle, such as "30D"; a split by date needs it
+    allow_shift: bool = False,  # test a fitted risk model on rows that are plainly unlike its training rows
 ) -> Report:
-    """Score an embedding or a risk model on subjects it hasn't seen, beside history length and code counts."""
+    """Score an embedding or a risk model on rows that it hasn't seen, beside plain baselines and your own."""
     options = Options(
         classifier_names(classifiers), draws, augment, balance, train_rows, test_controls, kernel_rows, resamples,
         list(label_counts), random_state, checked_alert_rate(alert_rate),
@@ -186,7 +212,7 @@ def evaluate(
         raise InputError(f"{type(encoder).__name__} has no probabilistic embeddings to draw. Leave out draws.")
     given, events = events, check_events(events)
     warn_of_unused_columns(given)
-    cohort = check_cohort(cohort, events)
+    given_cohort, cohort = cohort, _with_horizon(check_cohort(cohort, events), horizon)
     table = check_covariates(covariates, events, cohort)
     sides: dict[str, Any] = {"split": split, "allow_seen": allow_seen, "random_state": random_state}
     data = split_cohort(events, cohort, encoder, train_rows=train_rows, test_controls=test_controls, **sides)
@@ -197,21 +223,27 @@ def evaluate(
         checked_fit_params(fit_params, encoder, events, data),
     )
 
+    index = (given_cohort if isinstance(given_cohort, pd.DataFrame) else cohort).index
+    own_scores = checked_baselines(baselines, cohort, index, data)
     with without_repeated_warnings():
         encoder = encoder if fitted else fit_on_training_side(encoder, data, table, params)
         model, encoder = (encoder, encoder.encoder_) if isinstance(encoder, RiskModel) else (None, encoder)
         _log.info("Embedding and counting %s rows", f"{len(data.at):,}")
-        predicted = {} if model is None else predict_risks(model, data, table)
-        embedding = encoder.transform(data.events, at=data.at, **covariates_for(encoder, table))
+        predicted = {} if model is None else predict_risks(model, data, table, allow_shift or not fitted)
+        if model is not None and model.model_.scope.period:
+            embedding = model._embed(data.events, data.at, **covariates_for(model, table))
+        else:
+            embedding = encoder.transform(data.events, at=data.at, **covariates_for(encoder, table))
         drawn = draw_embeddings(encoder, data, table, options) if draws else None
 
     settings = dataclasses.asdict(options) | sides | {"encoder_fitted_here": not fitted}
-    settings["split"] = split if isinstance(split, float | None) else "given"
+    settings["split"] = split if isinstance(split, float | None) else data.record["split_date"] or "given"
     settings |= {} if params.get("labels") is None else {"encoder_labels": len(params["labels"])}
     facts = {"settings": settings, "simulated": bool(given.attrs.get("simulated")), **data.record}
     record = as_record(_data_record(events, cohort, known) | _model_record(encoder, model, known) | facts)
     for caution in cautions(record):
         warnings.warn(caution, stacklevel=2)
     features = FeatureSets(data, history_features(embedding, data, table is not None), coded)
-    predicted |= predict_classes(features, drawn, options)
+    predicted |= predict_classes(features, summary_features(data, known, model), drawn, options)
+    predicted |= predict_own(own_scores, data)
     return _report(predicted, features, groups, options, record, encoder=encoder, model=model)

@@ -21,7 +21,13 @@ from matplotlib.figure import Figure
 
 from ..._arguments import one_of
 from . import plots, prose
-from .answers import Answer, history_answer, model_answer
+from cycle_repr._evaluation.prediction.answers import (
+    Answer,
+    alternatives_sentence,
+    history_answer,
+    model_answer,
+    quality_answer,
+)
 from .verdicts import cautions, in_a_sentence, notes, verdict_sentence
 from ..reports import TEMPLATES, save_report
 from ..._events.events import subject_keys
@@ -29,10 +35,15 @@ from ..._io.figures import ReportFigure
 from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #84842271
+def _title(report: "Report") -> str:
+    return f"How well does the {'embedding' if report.model is None else 'risk model'} predict?"
+
+
 def _answers(report: "Report") -> dict[str, Answer]:
     """Each question, and its answer."""
-    question = f"Does the {'embedding' if report.model is None else 'risk model'} beat the best baseline?"
-    answers = {question: model_answer(report.scores, report.difference, report.record)}
+    word, reason = model_answer(report.scores, report.difference, report.record)
+    reason = f"{reason} {alternatives_sentence(report.difference, report.against)}"
+    answers = {"Does it beat the plain alternatives?": Answer(word, reason)}
     if len(report.history_gain):
         gain = history_answer(report.scores, report.history_gain, report.record)
         answers["Does the history add to the covariates?"] = gain
@@ -45,6 +56,8 @@ def _panels(report: "Report") -> dict[str, Callable[[Axes], None]]:
         "precision_recall": partial(plots.plot_precision_recall, report.predictions),
         "calibration": partial(plots.plot_calibration, report.calibration),
         "alerts": partial(plots.plot_alerts, report.predictions, report.record["alerts"]["rate"]),
+        "decision": partial(plots.plot_decision, report.predictions),
+        **({"periods": partial(plots.plot_periods, report.periods)} if len(report.periods) > 1 else {}),
         "labels": partial(plots.plot_label_curve, report.curve),
         "map": partial(plots.plot_map, report.map),
     }
@@ -67,18 +80,23 @@ def _chosen_panels(report: "Report", panels: str | Sequence[str] | None) -> dict
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #f5727e16
 def _draw(report: "Report", figure: Figure | None, panels: dict[str, Callable[[Axes], None]]) -> Figure:
     names, groups = list(panels), (report.subgroups["metric"] == "auroc").sum()
-    rows = [names[start : start + 2] for start in range(0, len(names), 2)]
+    paired = names[-2:] if names[-2:] == ["subgroups", "subgroup_risks"] else []  # these share a row
+    others = names[: len(names) - len(paired)]
+    rows = [others[start : start + 2] for start in range(0, len(others), 2)] + ([paired] if paired else [])
     heights = [max(1.2 + 0.22 * groups if name.startswith("subgroup") else 3.8 for name in row) for row in rows]
     figure = figure or ReportFigure(figsize=(10 if len(names) > 1 else 6.5, sum(heights) + 0.4))
     figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.1)
-    grid = figure.add_gridspec(len(rows), len(rows[0]), height_ratios=heights)
-    for number, draw in enumerate(panels.values()):
-        draw(figure.add_subplot(grid[number]))
+    grid = figure.add_gridspec(len(rows), max(map(len, rows)), height_ratios=heights)
+    for number, row in enumerate(rows):
+        for place, name in enumerate(row):
+            panels[name](figure.add_subplot(grid[number, place]))
     if {"subgroups", "subgroup_risks"} in map(set, rows):  # side by side, they share their labels
         figure.axes[max(names.index("subgroups"), names.index("subgroup_risks"))].tick_params(labelleft=False)
     if "roc" not in panels:
         plots.add_legend(report.predictions, figure)
-    lines = [f"{question} {answer.word.capitalize()}." for question, answer in _answers(report).items()]
+    (question, answer), *_ = _answers(report).items()
+    auroc = report.scores.loc[report.scores["metric"] == "auroc", "value"].iloc[0]
+    lines = [f"{_title(report)} AUROC {auroc:.2f}.", f"{question} {answer.word.capitalize()}."]
     figure.suptitle("\n".join(lines) + " (Simulated data.)" * report.record["simulated"], fontweight="bold")
     return figure
 
@@ -88,20 +106,24 @@ def _sentences(report: "Report") -> dict[str, str]:
     return {
         "task": prose.task_sentence(report.record),
         "tested": prose.tested_sentence(report.record),
-        "alerts": prose.alert_sentence(report.risk_scores, report.record),
+        "quality": quality_answer(report.scores, report.risk_scores, report.calibration, report.periods, report.record),
+        "terms": prose.scores_sentence(report.record),
+        "alerts": prose.alert_sentence(report.record),
         "groups": prose.subgroup_sentence(report.subgroups, first),
     }
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #4c92823c
 def _text(report: "Report") -> str:
     fill, said = partial(textwrap.fill, width=100), _sentences(report)
-    parts = [
-        fill(f"{question + ' ' if number else ''}{word.capitalize()}. {reason}")
-        for number, (question, (word, reason)) in enumerate(_answers(report).items())
+    parts = [fill(f"{said['task']} {said['tested']}"), fill(f"{_title(report)} {said['quality']}")]
+    parts += [
+        fill(f"{question} {word.capitalize()}. {reason}") for question, (word, reason) in _answers(report).items()
     ]
-    parts += [fill(f"{said['task']} {said['tested']}")]
+    parts += [fill(said["terms"])]
     parts += [prose.narrow(prose.score_cells(report.scores), ["AUROC", "Average precision"])]
     parts += [fill(said["alerts"]), prose.narrow(prose.score_cells(report.risk_scores), ["Brier score", "Sensitivity"])]
+    if len(report.periods) > 1:
+        parts.append(prose.period_cells(report.periods).to_string())
     if len(report.subgroups):
         shown = ["Cases", "AUROC", "Prevalence", "Mean risk", "Alerted", "Sensitivity"]
         parts += [fill(said["groups"]), prose.narrow(prose.subgroup_cells(report.subgroups)[shown], ["AUROC"])]
@@ -114,10 +136,13 @@ def _html(report: "Report", standalone: bool) -> str:
     tables = {name: prose.score_cells(getattr(report, name)) for name in ("scores", "risk_scores")}
     tables |= {
         "difference": prose.score_cells(report.difference, "+"),
+        "against": prose.score_cells(report.against, "+"),
+        "periods": prose.period_cells(report.periods),
         "subgroups": prose.subgroup_cells(report.subgroups),
     }
     tables["gain"] = prose.score_cells(report.history_gain, "+") if len(report.history_gain) else report.history_gain
     parts = {
+        "heading": _title(report),
         "answers": _answers(report),
         "cautions": cautions(report.record),
         "cohort": prose.cohort_cells(report.record),
@@ -148,6 +173,8 @@ class Report:
     subgroups: (
         pd.DataFrame
     )  # of the first model: column, group, subjects, rows, cases, prevalence, metric, value, low, high
+    against: pd.DataFrame  # the first model less each baseline: its features, classifier, metric, value, low, high
+    periods: pd.DataFrame  # of the first model: period, rows, cases, predicted, observed, low, high
 
     @property
     def answer(self) -> Literal["yes", "no", "can't tell"]:
@@ -175,7 +202,11 @@ class Report:
         *,
         panels: str | Sequence[str] | None = None,  # some of the names below; by default "all"
     ) -> Figure:
-        """Draw roc, precision_recall, calibration, alerts, labels, map, subgroups, subgroup_risks."""
+        """Draw the panels.
+
+        They are roc, precision_recall, calibration, alerts, decision, periods, labels, map, subgroups
+        and subgroup_risks.
+        """
         return _draw(self, figure, _chosen_panels(self, panels))
 
     def save(
@@ -186,7 +217,7 @@ class Report:
         predictions = self.predictions
         if predictions["subject"].dtype == object:  # may mix numbers and text, which parquet can't
             predictions = predictions.assign(subject=subject_keys(predictions["subject"]))
-        names = ("scores", "difference", "curve", "risk_scores", "calibration", "history_gain")
+        names = ("scores", "difference", "curve", "risk_scores", "calibration", "history_gain", "against", "periods")
         tables = {f"{name}.csv": getattr(self, name).to_csv(index=False) for name in names}
         tables["predictions.parquet"] = predictions.to_parquet(index=False)
         tables["subgroups.parquet"] = self.subgroups.to_parquet(index=False)
