@@ -19,7 +19,7 @@ from .._arguments import whole_number
 from .._events.codes import ICD9, ICD10
 from .._events.events import check_events, subject_keys, time_kind
 from .._events.labels import TableSource
-from .._sequences.histories import DAY, Histories, clock
+from .._sequences.histories import DAY, Histories
 from .._sequences.pasts import Pasts, check_inputs, find_pasts, warn_of_empty_pasts
 from .._sequences.values import ValueBins, learn_bins, with_value_tokens
 from .._sequences.vocabulary import Vocabulary, build_vocabulary, shorten
@@ -43,7 +43,7 @@ def _lengths(pasts: Pasts) -> pd.DataFrame:
     }
     if histories.dated:
         time = np.append(histories.time.numpy(), 0)  # an empty past may start after the last visit of all
-        now = clock(pasts.index.to_frame()["prediction_time"]) if pasts.index.nlevels > 1 else time[last]
+        now = pasts.now.numpy()
         for name, visit in {"first": start, "last": last, "previous": previous}.items():
             columns[f"days since {name} visit"] = np.where(stop > start, (now - time[visit]) / DAY, 0)
     return np.log1p(pd.DataFrame(columns, index=pasts.index)).astype(np.float32)

@@ -31,6 +31,10 @@ class OutcomeOptions:
         option("Outcome", "SPAN", "From a prediction to its window: 120D for a first diagnosis with dates, else 0."),
     ] = None
     horizon: Annotated[str | None, option("Outcome", "SPAN", "The window: 365D, or 1 visit without dates.")] = None
+    at: Annotated[
+        str | None,
+        option("Outcome", "WHEN", "Predict on these dates, or so long after entry, such as 48h. Not at each visit."),
+    ] = None
     recurrent: Annotated[
         bool | None, option("Outcome", None, "Count the codes each time, not only the first.", "--recurrent")
     ] = None

@@ -38,6 +38,7 @@ from cycle_repr._events.events import (
 )
 from .follow_up import check_selection, find_follow_up
 from .labels import TableSource, read_labels, refuse_rows
+from .moments import Moments, When, inside_a_visit, prediction_moments
 from cycle_repr._events.outcomes import (
     Span,
     Timeline,
@@ -49,7 +50,7 @@ from cycle_repr._events.outcomes import (
     shifted_times,
     window_end,
 )
-from .._io.times import check_comparable, has_zone, without_zone
+from .._io.times import as_given, check_comparable, has_zone, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #00d576df
@@ -147,15 +148,16 @@ def _label_steps(
     return label | (died_by(timeline, died, wait, length) & endpoint.death), rules
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #7f1a7e09
-def _apply_rules(rules: Rules, owner: NDArray[np.intp]) -> tuple[NDArray[np.bool_], list[Any]]:
-    kept, attrition = np.ones(len(owner), dtype=bool), []
-    for step, drop in {"Every visit": ~kept, **rules}.items():
+def _apply_rules(rules: Rules, moments: Moments) -> tuple[NDArray[np.bool_], list[Any]]:
+    kept, attrition, owner = moments.asked, [], moments.timeline.owner
+    for step, drop in {f"Every {moments.name}": ~kept, **rules}.items():
         removed, kept = int((kept & drop).sum()), kept & ~drop
         subjects = int(np.count_nonzero(np.bincount(owner[kept])))
         attrition.append({"step": step, "removed": removed, "rows": int(kept.sum()), "subjects": subjects})
     if not kept.any():
         causes = "; ".join(f"{row['step']}: {row['removed']:,}".lower() for row in attrition[1:])
-        raise InputError(f"None of the {len(owner):,} visits is left in the cohort ({causes}). Change gap or horizon.")
+        asked = f"{moments.asked.sum():,} {moments.name}s"
+        raise InputError(f"None of the {asked} is left in the cohort ({causes}). Change gap or horizon.")
     return kept, attrition
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #3b85188e
@@ -199,11 +201,16 @@ def _with_plain_times(events: pd.DataFrame) -> pd.DataFrame:
     return events.assign(**plain)
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #60cd8a2e
+def _of_steps(by_subject: pd.Series, timeline: Timeline) -> pd.Series:
+    return by_subject.reindex(timeline.keys).take(timeline.owner).reset_index(drop=True)
+
+# %% ../../nbs/library/events/24_cohorts.ipynb #150bf417
 def _censoring(
-    timeline: Timeline,
+    timeline: Timeline,  # of the visits
+    moments: Moments,
     endpoint: Endpoint,
     visits: pd.DataFrame,
-    died: pd.Series,
+    deaths: pd.Series,  # by subject
     observed_until: Any,
     given: pd.DataFrame,  # the checked events
     spans: tuple[timedelta | int, timedelta | int],
@@ -212,7 +219,9 @@ def _censoring(
     rules = Rules()
     by_visit = endpoint.only_codes and observed_until is None
     if by_visit:
-        rules["Censored: no visit inside the window"] = window_end(timeline, *spans) == window_end(timeline, spans[0])
+        so_far = np.r_[0, moments.is_visit.cumsum()]
+        opens, closes = window_end(moments.timeline, spans[0]), window_end(moments.timeline, *spans)
+        rules["Censored: no visit inside the window"] = so_far[closes] == so_far[opens]
         if "observed_until" not in visits:
             return rules, "visit", ""
     if isinstance(spans[0], int):
@@ -222,13 +231,13 @@ def _censoring(
                 "Leave it out, and a row counts if the subject has a visit in its window."
             )
         return rules, "assumed", "The times are numbers, so every window is taken as observed."
-    follow_up = find_follow_up(timeline, endpoint, visits, died, observed_until, given)
-    followed = follow_up.ends >= shifted_times(timeline, *spans)
-    caution = check_selection(follow_up, followed, timeline, endpoint)
+    follow_up = find_follow_up(timeline, endpoint, visits, _of_steps(deaths, timeline), observed_until, given)
+    caution = check_selection(follow_up, follow_up.ends >= shifted_times(timeline, *spans), timeline, endpoint)
+    followed = follow_up.ends.take(moments.last_visit) >= shifted_times(moments.timeline, *spans)
     rules["Censored: not observed for the whole window"] = ~followed.to_numpy()
     return rules, "visit" if by_visit else "known", f"{follow_up.sentence} {caution}".strip()
 
-# %% ../../nbs/library/events/24_cohorts.ipynb #150bf417
+# %% ../../nbs/library/events/24_cohorts.ipynb #d1c314ab
 @warning_once
 def build_cohort(
     events: pd.DataFrame,  # with the columns subject, time and code, as `read_events` returns them
@@ -241,6 +250,7 @@ def build_cohort(
     controls_per_case: int | None = None,  # keep only so many random controls, weighted
     random_state: int = 0,  # the seed for drawing those controls
     recurrent: bool = False,  # count the codes each time they occur, and not only the first
+    at: When = None,  # dates to predict on, or a time after each subject's first event, such as "48h"
 ) -> pd.DataFrame:
     """Rows of `subject`, `prediction_time` and `label`, with `attrs["attrition"]` and `attrs["definition"]`."""
     _check_protocol(protocol, horizon, observed_until, controls_per_case)
@@ -252,18 +262,26 @@ def build_cohort(
     visits = find_visits(events, endpoint)
     timeline = build_timeline(visits)
     deaths = deaths_in(events, visits)
+    moments = prediction_moments(at, timeline, visits, given["time"])
     if protocol == "paper":
+        if at is not None:
+            raise InputError("The paper's protocol chooses its own prediction times. Leave out at, or protocol.")
         label, rules = _as_the_paper(timeline, endpoint, visits, *spans)
         follow_up, sentence = "none", ""
     else:
-        died = deaths.reindex(timeline.keys).take(timeline.owner).reset_index(drop=True)
-        label, rules = _label_steps(timeline, endpoint, visits, died, *spans)
+        steps = moments.timeline
+        label, rules = _label_steps(steps, endpoint, visits, _of_steps(deaths, steps), *spans)
+        if endpoint.visit and at is not None:
+            rules["Inside a visit"] = inside_a_visit(steps, visits)
         unclear = timeline.keys.isin(deaths.index[deaths.isna()])
         if endpoint.death and unclear.any():
-            rules["The subject's death is contradictory or has no date"] = unclear[timeline.owner]
-        censored, follow_up, sentence = _censoring(timeline, endpoint, visits, died, observed_until, given, spans)
+            rules["The subject's death is contradictory or has no date"] = unclear[steps.owner]
+        censored, follow_up, sentence = _censoring(
+            timeline, moments, endpoint, visits, deaths, observed_until, given, spans
+        )
         rules |= censored
-    cohort = _cohort_table(timeline, label, rules, controls_per_case, random_state)
+    cohort = _cohort_table(moments, label, rules, controls_per_case, random_state)
+    cohort["prediction_time"] = as_given(cohort["prediction_time"])
     if has_zone(given["time"]):
         cohort["prediction_time"] = cohort["prediction_time"].dt.tz_localize("UTC")
     definition = {
@@ -276,23 +294,26 @@ def build_cohort(
     }
     if not endpoint.first_diagnosis:
         definition["rule"] = f"{describe_endpoint(endpoint, not deaths.empty)} {sentence}".strip()
+    if at is not None:
+        definition["at"] = moments.description
     cohort.attrs["definition"] = definition
     return cohort
 
-# %% ../../nbs/library/events/24_cohorts.ipynb #d1c314ab
+# %% ../../nbs/library/events/24_cohorts.ipynb #d7120cc3
 def _cohort_table(
-    timeline: Timeline,
+    moments: Moments,
     label: NDArray[np.bool_],
     rules: Rules,
     controls_per_case: int | None,
     random_state: int,
 ) -> pd.DataFrame:
-    kept, attrition = _apply_rules(rules, timeline.owner)
+    timeline = moments.timeline
+    kept, attrition = _apply_rules(rules, moments)
     columns = {"subject": timeline.subjects[timeline.owner], "prediction_time": timeline.time, "label": label}
     if controls_per_case is not None:
         controls = kept & ~label
         dropped = _unsampled_controls(controls, controls_per_case * int((kept & label).sum()), random_state)
-        kept, attrition = _apply_rules({**rules, "Control not drawn": dropped}, timeline.owner)
+        kept, attrition = _apply_rules({**rules, "Control not drawn": dropped}, moments)
         columns["sample_weight"] = np.where(label, 1.0, controls.sum() / max((kept & ~label).sum(), 1))
     cohort = pd.DataFrame(columns)[kept].reset_index(drop=True)
     cohort.attrs["attrition"] = attrition

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .codes import records_death
 from .events import subject_keys
-from .._io.times import end_of_day, time_kind, without_zone
+from .._io.times import are_durations, end_of_day, time_kind, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/02_deaths.ipynb #8844fef0
@@ -20,7 +20,7 @@ LATE_RECORDS = pd.Timedelta(days=7)
 
 def is_date_only(times: pd.Series) -> pd.Series:
     """Whether each time is the first or the last second of its day, which stand for the whole day."""
-    return (times == times.dt.normalize()) | (times == end_of_day(times))
+    return ((times == times.dt.normalize()) | (times == end_of_day(times))) & (not are_durations(times))
 
 # %% ../../nbs/library/events/02_deaths.ipynb #c3a8e494
 def settle_deaths(

@@ -19,6 +19,7 @@ from .endpoints import Endpoint
 from .events import subject_keys
 from .outcomes import Timeline
 from cycle_repr._io.times import (
+    are_durations,
     are_shifted,
     check_comparable,
     check_times,
@@ -38,6 +39,8 @@ _STRAY_SILENCE = 1.5  # times the longest usual one
 
 def last_date(times: pd.Series) -> pd.Timestamp:
     """The end of the last day of some visits' or deaths' times, leaving out any strays that follow a long silence."""
+    if are_durations(times):
+        return pd.Timestamp(times.max())
     days = np.sort(times.dropna().to_numpy("datetime64[D]"))
     end = days[-1]
     if len(days) >= _FEWEST_VISITS:
@@ -117,6 +120,14 @@ def find_follow_up(
     if "deaths_known_until" in visits:
         ends = through_the_day(visits["deaths_known_until"].groupby(timeline.step).max())
         return FollowUp(ends, "Follow-up ends when the data stops knowing of each subject's death.", True)
+    if are_durations(times):
+        if not endpoint.only_death:
+            raise InputError(
+                "The times are durations, so the data has no last date, and silence may only mean that the record "
+                "ended. Pass observed_until: how long everyone was followed, such as '90D', or a Series by subject."
+            )
+        ends = pd.Series(pd.Timestamp.max.normalize().as_unit("us"), died.index)
+        return FollowUp(ends, "The times are durations, so every window is taken as observed.")
     if are_shifted(times):
         ends = end_of_day(times.groupby(timeline.owner).transform("max") + pd.Timedelta(days=365))
         return FollowUp(ends, "The dates are shifted, so follow-up ends a year after each subject's last visit.", True)

@@ -31,7 +31,7 @@ from .formats.published import READERS, is_meds, recognise_format
 from .formats.record import Record
 from .formats.visits import Stays, into_visits
 from .._io.files import MAX_ROWS, TableReader, naming, open_table
-from .._io.times import has_zone, time_kind
+from .._io.times import as_given, has_zone, time_kind
 from .._io.values import text_column
 from ..errors import InputError
 
@@ -291,6 +291,7 @@ def read_events(
         events = _combine([part for part in parts if len(part)], counts.format, record)
         report |= _summary(events)
     log_report(report, _name_of(source))
+    events["time"] = as_given(events["time"])
     events.attrs = {"reading": report}
     return events
 
@@ -383,6 +384,7 @@ def _stream(source: Source, batch_rows: int, options: dict[str, Any]) -> Iterato
         if not report:
             log_report(report := counts.report(), _name_of(source))
         events = _combine(parts, counts.format, record)
+        events["time"] = as_given(events["time"])
         events.attrs = {"reading": report}
         yield events
     if not report:

@@ -52,7 +52,7 @@ from .trees import Trees, fit_trees, tree_inputs
 from .._sequences.covariates import CovariateCoding, CovariateRows, check_columns, learn_coding
 from .._sequences.examples import Cuts, HistoryExamples, known_until, subject_folds, window_days
 from .._sequences.histories import DAY
-from .._sequences.pasts import as_frame, check_inputs, check_time_kind, warn_of_unused_columns
+from .._sequences.pasts import as_frame, check_inputs, check_time_kind, row_index, warn_of_unused_columns
 from .._training.devices import pick_device
 from .._training.estimator import Estimator, TrainingJob
 from .._training.plan import seed_for, seeded_weights
@@ -247,7 +247,7 @@ def with_encoder(params: dict[str, Any], encoder: Any, seed: int) -> dict[str, A
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #05fc16de
 def _as_result(sums: pd.DataFrame, at: pd.DataFrame, base: float) -> pd.DataFrame:
-    result = at.drop_duplicates().join(sums.set_index("row")).reset_index(drop=True)
+    result = row_index(at).to_frame(index=False).drop_duplicates().join(sums.set_index("row")).reset_index(drop=True)
     result.attrs["base"] = base
     return result
 
@@ -346,7 +346,7 @@ class RiskModel(Estimator):
         top, inputs = whole_number("top", top, 1, 200), self._inputs(events, at, covariates, allow_shift=True)
         if len(rows := inputs.past.at) != 1:
             raise InputError(f"A timeline shows one row, not {len(rows):,}. Give at=cohort.iloc[[i]].")
-        return plot_timeline(self._contributions(inputs), rows["prediction_time"].iloc[0], self.base_, top)
+        return plot_timeline(self._contributions(inputs), row_index(rows)[0][1], self.base_, top)
 
     def save(
         self,

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from .._encoder.inputs.encoder import Visible
 from .._encoder.model import Model
+from .._io.times import as_given
 from .._io.values import text_column
 from .network import RiskBatch, RiskNetwork, RiskRows
 from .saving import FittedRisk
@@ -197,7 +198,7 @@ def contributions(
     is_absent, is_small = (table["kind"] == "code") & last.isna(), table["contribution"].abs() < _LEAST_ABSENT
     table.loc[is_absent & is_small, ["kind", "feature"]] = ["history", ABSENT]
     time = table["time"].fillna(last)
-    table["time"] = pd.to_datetime(time, unit="us") if rows.pasts.histories.dated else time
+    table["time"] = as_given(pd.to_datetime(time, unit="us")) if rows.pasts.histories.dated else time
     table["value"] = table["value"].astype(object).mask(is_absent & ~is_small, "not recorded")
     for name, lines in table[table["kind"] == "covariate"].groupby("feature"):
         table.loc[lines.index, "value"] = known[name].to_numpy(object)[lines["row"]]

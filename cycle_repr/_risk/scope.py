@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from .._encoder.model import Model, model_pasts
 from .._events.events import number_subjects, search_after, subject_keys, time_kind
 from .._sequences.histories import DAY, clock
-from .._sequences.pasts import Pasts
+from .._sequences.pasts import Pasts, row_index
 from .._sequences.ragged import spans
 
 # %% ../../nbs/library/risk/00_1_scope.ipynb #03a701fd
@@ -151,4 +151,4 @@ def network_pasts(model: Model, rows: RowEvents, period: float | None) -> Pasts:
     if period:
         events = pooled(events, period, copies["phase"].to_numpy()[copy])
     at = pd.DataFrame({"subject": shared.ngroup(), "prediction_time": _like(now, rows.events)})
-    return replace(model_pasts(model, events, at, None), index=pd.MultiIndex.from_frame(rows.at))
+    return replace(model_pasts(model, events, at, None), index=row_index(rows.at))

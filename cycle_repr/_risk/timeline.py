@@ -46,8 +46,15 @@ def _colours(values: Any) -> list[str]:
     return ["#c0392b" if value > 0 else "#2874a6" for value in values]
 
 # %% ../../nbs/library/risk/04_timeline.ipynb #56302385
+_HOUR = pd.Timedelta(hours=1)
+
+
 def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: int) -> ReportFigure:
     """The figure for one row's `contributions`."""
+    label = "Up to the prediction (dashed)"
+    if isinstance(prediction_time, pd.Timedelta):
+        table = table.assign(time=pd.to_timedelta(table["time"].to_numpy(object)) / _HOUR)
+        prediction_time, label = prediction_time / _HOUR, "Hours, up to the prediction (dashed)"
     dots, totals = _lines(table, top)
     figure = ReportFigure(figsize=(8, 1.5 + 0.4 * len(totals)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
@@ -56,7 +63,7 @@ def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: i
     left.axvline(prediction_time, color="0.3", linestyle="--", linewidth=1)
     labels = [_label(table[table["feature"] == name], name) for name in totals.index]
     left.set_yticks(np.arange(len(totals)), labels, parse_math=False, fontsize=9)
-    left.set(xlabel="Up to the prediction (dashed)", axisbelow=True)
+    left.set(xlabel=label, axisbelow=True)
     left.grid(axis="y", color="0.92")
     left.xaxis.set_major_locator(MaxNLocator(5))
     if table["time"].dtype.kind == "M":

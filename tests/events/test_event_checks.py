@@ -146,7 +146,7 @@ def test_missing_values_are_counted():
         (frame(subject=[1.5]), "fractional"),
         (frame(rank=["first"]), "not a number"),
         (frame(time=[np.inf]), "finite"),
-        (frame(time=pd.to_timedelta([1], "D")), "Give dates, or numbers"),
+        (frame(time=[True]), "Give dates, or numbers"),
     ],
 )
 def test_refused_tables(given, message):

@@ -39,7 +39,7 @@ def tested_sentence(record: dict[str, Any]) -> str:
         f"{test['subjects']:,} subjects, with {test['cases']:,} cases ({test['prevalence']:.2%}, the prevalence)."
     )
     if test["rows"] > test["subjects"]:
-        moments = "dates" if record["cohort"]["definition"].get("at") else "visits"
+        moments = "prediction times" if record["cohort"]["definition"].get("at") else "visits"
         text += (
             f" Rows are {moments}, not people: one person can count several times, and the cases are of "
             f"{test['subjects_with_cases']:,} people."

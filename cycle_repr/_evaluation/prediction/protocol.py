@@ -61,6 +61,7 @@ from ..._events.covariates import Covariates, check_covariates, covariates_at
 from ..._events.events import check_events
 from ..._events.labels import TableSource
 from ..._events.outcomes import Span, check_window, describe_span
+from ..._io.times import as_given
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import window_days
 from ..._sequences.pasts import warn_of_unused_columns
@@ -157,6 +158,7 @@ def _report(
         for (kind, name), (one, _) in predicted.items()
     ]
     tables["predictions"] = pd.concat(rows, ignore_index=True).drop(columns=["number", "row"])
+    tables["predictions"]["prediction_time"] = as_given(tables["predictions"]["prediction_time"])
     tables["curve"] = _label_curve(features, tables["scores"], options)
     alerted = alerts(rows[0]["score"].to_numpy(), test["weight"].to_numpy(), options.alert_rate) > 0
     record = record | {

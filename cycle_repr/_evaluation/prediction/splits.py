@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._events.cohorts import check_cohort
 from ..._events.events import SPELL_IDS_ALIKE, loose_keys, number_subjects, subject_keys, time_kind
 from ..._events.labels import TableSource, read_split, refuse_rows
+from ..._io.times import are_durations, are_shifted
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import subject_folds, window_days
 from ..._sequences.histories import clock
@@ -192,8 +193,12 @@ def split_date(split: Split, events: pd.DataFrame) -> pd.Timestamp | None:
     is_written = isinstance(split, str) and re.fullmatch(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:[\d:.+\-Z]+)?", split)
     if not (is_written or isinstance(split, date | np.datetime64)):
         return None
-    if time_kind(events["time"]) != "dates":
+    if time_kind(events["time"]) != "dates" or are_durations(events["time"]):
         raise InputError(f"split={split!r} is a date, but the events' times aren't. Split by subject.")
+    if are_shifted(events["time"]):
+        raise InputError(
+            "Each subject's dates are shifted, as MIMIC's are, so they share no calendar. Split by subject."
+        )
     row = pd.DataFrame({"subject": events["subject"].iloc[:1], "prediction_time": split})
     return pd.Timestamp(check_cohort(row, events, labelled=False)["prediction_time"].iloc[0])
 
