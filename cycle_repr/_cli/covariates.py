@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from cycle_repr._sequences.covariates import CovariateCoding
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #5fe970f2
-_KEYS = ("subject", "time", "text", "decimal", "date_format", "sheet", "encoding")
+_KEYS = ("subject", "time", "text", "decimal", "date_format", "sheet", "encoding", "delimiter", "skip_rows")
 
 
 def _listed(items: Sequence[str]) -> list[str]:
@@ -39,7 +40,10 @@ def _parse(pairs: Sequence[str]) -> dict[str, Any]:
         one_of("The KEY of --covariate-reading KEY=VALUE", key := key.replace("-", "_"), _KEYS)
         if not equals:
             raise InputError(f"--covariate-reading {pair} has no value. Write {key}=VALUE.")
-        found[key] = found[key] + _listed([value]) if key == "text" else value
+        if key == "text":
+            found[key] += _listed([value])
+        else:
+            found[key] = int(value) if key == "skip_rows" and value.isdecimal() else value
     return found
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #d67eee57
@@ -72,11 +76,12 @@ def _header(source: Path | None, options: Mapping[str, Any], otherwise: Sequence
 
     if source is None:
         return []
+    opening = {key: options[key] for key in ("sheet", "encoding", "delimiter", "skip_rows") if key in options}
     if (path := source.expanduser()).is_dir():
-        if otherwise and open_database(path, Layout(), RowCounts(), encoding=options.get("encoding")):
+        if otherwise and open_database(path, Layout(), RowCounts(), **opening):
             return list(otherwise)
-        return list(open_table(files[0], within=path).columns) if (files := tables_under(path)) else []
-    table = open_table(path, sheet=options.get("sheet"), encoding=options.get("encoding"))
+        return list(open_table(files[0], within=path, **opening).columns) if (files := tables_under(path)) else []
+    table = open_table(path, **opening)
     return list(otherwise if otherwise and is_meds(table) else table.columns)
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #4fdd993c
@@ -94,7 +99,7 @@ def _spelled(coding: "CovariateCoding | None") -> list[str]:
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #ca1b4d1e
 def _read_cohort(
-    source: Path, names: Sequence[str], text: Sequence[str], date_format: str | None, labelled: bool
+    source: Path, names: Sequence[str], text: Sequence[str], reading: Reading, labelled: bool
 ) -> "pd.DataFrame":
     """The cohort, with its prediction times read, and with the columns `names` under those names and with types."""
     from cycle_repr._datasets.covariates import read_cohort
@@ -104,15 +109,17 @@ def _read_cohort(
     from cycle_repr._io.files import naming
     from cycle_repr._io.times import parse_times
 
-    header = _header(source, {}) if names else []
+    opening = reading.beside(source)
+    header = _header(source, opening) if names else []
     with naming(str(source)):
         found = {find_column(header, name): name for name in names}
     typed = [column for column, name in found.items() if not _among([name], text)]
-    cohort = read_cohort(source, typed, labelled=labelled) if typed else read_labels(source, labelled=labelled)
+    read = partial(read_cohort, columns=typed) if typed else read_labels
+    cohort = read(source, labelled=labelled, **opening)
     if cohort.empty:
         raise InputError("The cohort has no rows.")
     given = cohort["prediction_time"]
-    times = _in_either_format(lambda form: parse_times(given, "prediction_time", form), date_format)
+    times = _in_either_format(lambda form: parse_times(given, "prediction_time", form), reading.date_format)
     return cohort.rename(columns=found).assign(prediction_time=check_times(times, "prediction_time"))
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #fc4f2f58
@@ -175,11 +182,13 @@ class Sources:
         return table
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #641a3853
-def _divide(names: list[str], file: Path | None, header: list[str], cohort: Path | None) -> tuple[list[str], list[str]]:
+def _divide(
+    names: list[str], file: Path | None, header: list[str], cohort: Path | None, reading: Reading
+) -> tuple[list[str], list[str]]:
     """The `names` to read from the file of covariates, which has this `header`, and those to read from the cohort."""
     from_file = _among(names, header)
     rest = [name for name in names if name not in from_file]
-    others = _header(cohort, {}) if rest else []
+    others = _header(cohort, reading.beside(cohort)) if rest else []
     if lacking := [name for name in rest if not _among([name], others)]:
         places = "".join(f" {path} has {has[:40]}." for path, has in ((file, header), (cohort, others)) if path)
         raise InputError(f"The covariates {lacking} are missing. Give them in --covariates, or in the cohort.{places}")
@@ -215,16 +224,19 @@ class CovariateOptions:
         labelled: bool = True,  # the command trains or scores, so it can use more columns than the saved model does
     ) -> Sources:
         """Check the options against the files' headers, and read the cohort. Call it before reading the events."""
-        file, arguments = self.covariates, _parse(self.covariate_reading or [])
+        file = self.covariates
+        own = _parse(self.covariate_reading or [])
+        arguments = reading.beside(file, own.get("subject")) | own
         names = _listed(self.covariate_columns or []) or (coding.names if coding and not (labelled and file) else [])
         if self.covariate_reading and not (file or names):
             raise InputError("--covariate-reading has nothing to read. Give --covariates, or leave it out.")
         header = _with_flags(lambda: _header(file, arguments, ["age", "sex"]))
-        (from_file, rest), text = _divide(names, file, header, cohort), arguments["text"] + _spelled(coding)
+        from_file, rest = _divide(names, file, header, cohort, reading)
+        text = arguments["text"] + _spelled(coding)
         shared = {key: name for key in ("subject", "time") for name in _among([getattr(reading, key)], header)}
         arguments |= {"columns": from_file or None, "text": [n for n in arguments["text"] if n not in rest]}
         arguments["text"] += _among(_spelled(coding), header)
-        rows = None if cohort is None else _read_cohort(cohort, rest, text, reading.date_format, labelled)
+        rows = None if cohort is None else _read_cohort(cohort, rest, text, reading, labelled)
         used = ["subject", "prediction_time", "label", "sample_weight", *rest]
         if (
             rows is not None
@@ -241,18 +253,21 @@ def with_covariates(
 ) -> Callable[..., Any]:
     """`method`, with its argument `covariates` filled in for each batch."""
     from cycle_repr._events.covariates import KEYS
-    from cycle_repr._events.events import subject_keys
+    from cycle_repr._events.events import loose_keys, subject_keys
 
     if covariates is None:
         return method
-    keys, matched = subject_keys(covariates["subject"]), False
+    keys = loose_keys(subject_keys(covariates["subject"]))  # so that the model refuses 7 for 007 in any batch
+    matched = warned = False
 
     def call(events: "pd.DataFrame", at: "pd.DataFrame | None" = None) -> Any:
-        nonlocal matched
+        nonlocal matched, warned
         asked = subject_keys((events if at is None else at)["subject"].drop_duplicates())
-        rows = covariates[keys.isin(asked)] if matched else covariates
+        rows = covariates[keys.isin(loose_keys(asked))] if matched else covariates
         if matched and rows.empty:
-            warnings.warn(f"{len(asked):,} subjects have no covariates, and get missing values.", stacklevel=2)
+            if not warned:
+                warnings.warn("Some subjects have no covariates, and get missing values.", stacklevel=2)
+            warned = True
             blank = covariates.filter(KEYS).iloc[[0] * len(asked)].assign(subject=asked)
             rows = blank.reindex(columns=covariates.columns)
         matched = True

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from .covariates import CovariateOptions, Sources
+from .encoder import check_included
 from .messages import say
 from cycle_repr._cli.options import (
     Checkpoint,
@@ -171,17 +172,24 @@ def evaluate(
     from cycle_repr._evaluation.prediction import protocol
     from cycle_repr._events.cohorts import build_cohort
     from cycle_repr._events.reading import read_events
+    from cycle_repr._io.files import read_cells
 
     with all_processes() as main:
         rule, options, trains = task.rule(), scoring.arguments(), model is None or tuning.risk
         start = _encoder(model, training, *[checkpoint, include_subjects] * (not trains))
         tested = tuning.around(start, training, include_subjects)
+        split = options["split"] if isinstance(options["split"], Path) else None
         if main:
-            kind, split = type(tested).__name__, options["split"] if isinstance(options["split"], Path) else None
-            outputs = _outputs(out, checkpoint, kind if trains else None)
+            outputs = _outputs(out, checkpoint, type(tested).__name__ if trains else None)
             check_outputs(outputs, inputs=[*events, task.cohort, split, covariates.covariates, groups.subgroups_from])
         sources = covariates.open(reading, task.cohort, start.model_.coding if model else None)
-        grouping, table = groups.open(covariates, reading, task.cohort), read_events(events, **reading.arguments())
+        grouping = groups.open(covariates, reading, task.cohort)
+        if split and not split.is_dir():
+            options["split"] = read_cells(split, **reading.beside(split))
+        table = read_events(events, **reading.arguments())
+        if model:
+            encoder: Any = getattr(start, "encoder_", start)
+            check_included(table, reading, encoder.model_.vocabulary)
         cohort = build_cohort(table, **rule, random_state=training.seed) if sources.cohort is None else sources.cohort
         options["covariates"] = sources.covariates(table, cohort)
         options["subgroups"] = grouping and grouping.covariates(table, cohort if grouping.cohort is None else None)

@@ -115,6 +115,8 @@ def _untrained(table: "pd.DataFrame", columns: Columns, training: TableModel, de
     from cycle_repr._synthesizer.estimator import CoDi
     from cycle_repr._synthesizer.settings import SCHEMA, reconciled
 
+    if not (training.save or training.checkpoint) and columns.min_count == Columns().min_count:
+        columns = replace(columns, min_count=1)
     codi = CoDi(**training.arguments(), **columns.arguments(table), device=device, random_state=seed)
     if not reconciled(SCHEMA.choose(codi.preset, codi.settings), codi.settings).bins:
         raise InputError("Only a model with bins can impute, and this preset or these settings turn them off.")

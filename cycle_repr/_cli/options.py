@@ -63,6 +63,10 @@ class Reading:
     visit: Annotated[str | None, option("Reading", "COLUMN", "Visit ids, or '' to make each time a visit.")] = None
     rank: Annotated[str | None, option("Reading", "COLUMN", "Priority within a visit, or '' for none.")] = None
     value: Annotated[str | None, option("Reading", "COLUMN", "Each code's number: a lab result or an amount.")] = None
+    unit: Annotated[str | None, option("Reading", "COLUMN", "The values' units, or '' for none.")] = None
+    visit_start: Annotated[
+        str | None, option("Reading", "COLUMN", "When each visit began, such as the admission; or '' for none.")
+    ] = None
     include: Annotated[
         list[str] | None,
         option(
@@ -80,6 +84,21 @@ class Reading:
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for `read_events` and `stream_events`."""
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def beside(self, path: Path | None, subject: str | None = None) -> dict[str, Any]:
+        """How to open another of the command's tables, which has a column of subjects."""
+        from cycle_repr._events.columns import column_for_role
+        from cycle_repr._events.formats.common import tables_under
+        from cycle_repr._io.files import open_table
+
+        shape: dict[str, Any] = {"delimiter": self.delimiter, "skip_rows": self.skip_rows or 0}
+        if path is not None and any(shape.values()):
+            first = next(iter(tables_under(path.expanduser())), path)
+            for name in (subject or self.subject, None):
+                with suppress(InputError):
+                    column_for_role(open_table(first, encoding=self.encoding, **shape).columns, "subject", name)
+                    return {"encoding": self.encoding, **shape}
+        return {"encoding": self.encoding}
 
 # %% ../../nbs/library/cli/02_options.ipynb #736d5ee7
 Preset = Annotated[str, option("Model", "NAME", "default, or paper to follow the publication.")]

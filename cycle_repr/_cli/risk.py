@@ -8,6 +8,7 @@ __all__ = ['fit_risk', 'predict']
 # %% ../../nbs/library/cli/04_risk.ipynb #460c3af3
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -167,19 +168,19 @@ def predict(
         model, {"--out": out, "--explain": explain}, [*events, at, covariates.covariates], by, device
     )
     sources = covariates.open(reading, at, fitted.model_.coding, labelled=False)
-    known, risks = sources.covariates(), []
+    known = sources.covariates()
+    risks: list[pd.DataFrame] = []
     risk = with_covariates(partial(fitted.predict, allow_shift=allow_shift), known)
     explanation = with_covariates(partial(fitted.explain, by=by, allow_shift=True), known)  # the risks come first
 
     def work() -> Iterator["pd.DataFrame"]:
-        for batch, rows in _parts(
-            streamed(events, reading, fitted.encoder_.model_.vocabulary, "Predicting"), sources.cohort
-        ):
+        for batch, rows in _parts(batches, sources.cohort):
             found = without_formulas(risk(batch, at=rows).reset_index(), out)
             risks.append(found if rows is None else found.set_axis(rows.index))
             yield from _explained(explanation, batch, rows) if explain else ()
 
-    lines = write_vectors(work(), explain) if explain else len(list(work()))
+    with closing(streamed(events, reading, fitted.encoder_.model_.vocabulary, "Predicting")) as batches:
+        lines = write_vectors(work(), explain) if explain else len(list(work()))
     table = pd.concat(risks) if at is None else pd.concat(risks).sort_index()
     say(f"Wrote {write_vectors([table.set_index('subject')], out):,} risks to {out}.")
     if explain:

@@ -98,8 +98,14 @@ class TableFile:
     def open(self, path: Path) -> "TableReader":
         from cycle_repr._io.files import open_table
 
-        shape = {"sheet": self.sheet, "encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
-        return open_table(path, skip_rows=self.skip_rows or 0, within=None, **shape)
+        return open_table(
+            path,
+            sheet=self.sheet,
+            encoding=self.encoding,
+            delimiter=self.delimiter,
+            skip_rows=self.skip_rows or 0,
+            decimal=self.decimal,
+        )
 
     def for_columns(self, path: Path, columns: Iterable[Any]) -> "TableFile":
         """How to read a second table: with `delimiter` and `skip_rows` only if they lead to some of these `columns`."""

@@ -9,12 +9,13 @@ __all__ = ['MAX_ROWS', 'MAX_SPAN', 'naming', 'parsing', 'TableReader', 'open_tab
 import io
 import logging
 import os
+import re
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -356,6 +357,7 @@ def open_table(
     delimiter: str | None = None,  # of a text file, if its first rows don't show it
     skip_rows: int = 0,  # lines of a text file, or rows of a sheet, to pass over
     decimal: str | None = None,  # "," tells that `61,5` in a file of one column is one cell
+    bare_tabs: bool = False,  # if the header has tabs and no quotation mark, no cell is quoted
     within: Path | None = None,  # the folder that a parquet file is a shard of
 ) -> TableReader:
     """Open a file, or wrap a DataFrame, without choosing columns yet."""
@@ -372,7 +374,9 @@ def open_table(
             form = _format_of(stream.read(512), name)
             on_disk = isinstance(stream, io.BufferedReader)
         if form == "text":
-            return _open_text(TextFile(content, encoding, skip_rows), delimiter, decimal)
+            file = TextFile(content, encoding, skip_rows)
+            is_bare = bare_tabs and re.match(r'[^"\n]*\t[^"\n]*\n', file.head()) is not None
+            return _open_text(replace(file, bare=is_bare), delimiter, decimal)
         if form == "parquet":
             partition = path.parent.relative_to(within).parts if within else ()
             return _open_parquet(path if on_disk else pa.py_buffer(content.read()), path, content.packed, partition)

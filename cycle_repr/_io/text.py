@@ -76,6 +76,10 @@ def _without_space_before_quotes(text: str, delimiter: str) -> str:
         return text
     return re.sub(rf'(?<![^{re.escape(delimiter)}\r\n]) *("(?:[^"]++|"")*+"?)', r"\1", text)
 
+# %% ../../nbs/library/io/04_text.ipynb #2a7ed141
+def _with_marks_quoted(text: str) -> str:
+    return re.sub(r'(?<![^\t\r\n])"[^\t\r\n]*', lambda cell: '"' + cell[0].replace('"', '""') + '"', text)
+
 # %% ../../nbs/library/io/04_text.ipynb #83019a49
 def _swallows_rows(row: str, delimiter: str, width: int) -> bool:
     is_spaced = f"{delimiter} " in row.partition('"')[0]
@@ -179,6 +183,7 @@ class TextFile:
     encoding: str | None
     skip_rows: int
     delimiter: str = _NO_DELIMITER
+    bare: bool = False  # it has tabs, and its quotation marks are all data
 
     def pieces(self, size: int, whole: bool = False) -> Iterator[tuple[int, str]]:
         """Yield about `size` characters at a time, with the number of the first line."""
@@ -196,6 +201,7 @@ class TextFile:
                         raise wrong_encoding("The file is no known kind of table, and", stream.encoding)
                     text.encode()  # fails on a surrogate
                     text = text.replace("\0", "").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+                    text = _with_marks_quoted(text) if self.bare else text
                     yield line, text if text.endswith(("\n", "\r")) else text + "\n"
                     line += _count_lines(text)
             except UnicodeEncodeError as error:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CycleEncoder, InputError
-from cycle_repr._cli.covariates import CovariateOptions
+from cycle_repr._cli.covariates import CovariateOptions, with_covariates
 from cycle_repr._cli.options import Reading
 from cycle_repr._events import reading
 from cycle_repr._sequences.covariates import learn_coding
@@ -89,3 +89,10 @@ def test_a_category_that_is_spelled_another_way_is_matched_or_pointed_out():
     assert coding.positions(pd.DataFrame({"ward": ["icu", "ICU"]})).flatten().tolist() == [0, 0]
     with pytest.warns(UserWarning, match="none of the model's"):
         coding.positions(pd.DataFrame({"ward": ["A", "B"]}))
+
+
+def test_a_respelled_id_reaches_the_model_in_a_later_batch():
+    people = pd.DataFrame({"subject": ["1", "7", "8"], "age": [70, 80, 90]})
+    given = with_covariates(lambda events, at, covariates: covariates["subject"].tolist(), people)
+    given(pd.DataFrame({"subject": ["1"]}))
+    assert given(pd.DataFrame({"subject": ["007", "8"]})) == ["7", "8"]

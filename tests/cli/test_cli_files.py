@@ -176,3 +176,42 @@ def test_a_bug_keeps_its_traceback(run, monkeypatch):
     monkeypatch.setattr(CycleEncoder, "transform", lambda *_: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError, match="size"):
         run("embed model events.csv --out z.csv")
+
+
+def export(table, name, shaped):
+    """Save a table in Windows-1250, and if `shaped` with colons and under two rows that no rule takes for a title."""
+    text = table.to_csv(index=False, sep=":" if shaped else ",")
+    Path(name).write_text(("Łódź:1:2:3:4:5:6:7\n" * 2 if shaped else "") + text, encoding="cp1250")
+
+
+@pytest.mark.parametrize("shaped", [True, False], ids=["from the same export", "from elsewhere"])
+def test_the_reading_options_reach_every_file(run, refused, simulated, shaped):
+    events = simulated[simulated["subject"] < "0200"].assign(subject=lambda rows: "Ł" + rows["subject"])
+    people = pd.DataFrame({"subject": events["subject"].unique()})
+    export(events, "events.csv", True)
+    export(people.assign(prediction_time="2030-01-01", label=[0, 1] * 100, bed=7), "cohort.csv", shaped)
+    export(people.assign(city=["Łódź"] * 100 + ["Kraków"] * 100), "people.csv", shaped)
+    export(people.assign(ward=["Żółty"] * 100 + ["Biały"] * 100), "groups.csv", shaped)
+    export(people.assign(split=["train", "train", "test", "test"] * 50), "split.csv", shaped)
+    options = "--encoding cp1250 --delimiter : --skip-rows 2 --covariates people.csv"
+    scoring = "--cohort cohort.csv --split split.csv --subgroups ward --subgroups-from groups.csv"
+    training = "--covariate-columns city,bed --dim 16 --max-steps 1"
+    run(f"evaluate events.csv {options} {scoring} {training} --out report")
+    assert "Żółty" in Path("report/report.html").read_text(encoding="utf-8")
+    run(f"embed report/model events.csv {options} --at cohort.csv --out z.parquet")
+    assert pd.read_parquet("z.parquet")["subject"].tolist() == people["subject"].tolist()
+    assert "--encoding" in refused("embed model events.csv --out z.csv")
+
+
+def test_a_database_is_refused_without_the_kinds_that_the_model_knows(run, refused):
+    Path("omop").mkdir()
+    rows = "".join(f"{at},{day},2020-01-0{day},{at % 3 + 1}\n" for at in range(1, 31) for day in (1, 2))
+    Path("omop/condition_occurrence.csv").write_text(
+        "person_id,condition_occurrence_id,condition_start_date,condition_concept_id\n" + rows
+    )
+    Path("omop/drug_exposure.csv").write_text(
+        "person_id,drug_exposure_id,drug_exposure_start_date,drug_concept_id\n" + rows
+    )
+    run("fit omop --include diagnoses,drugs --dim 16 --max-steps 1 --out drugs")
+    assert "Add --include diagnoses,drugs" in refused("embed drugs omop --out z.csv")
+    assert "but there are none" in run("embed drugs omop --include diagnoses --out z.csv").err

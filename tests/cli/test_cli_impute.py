@@ -166,3 +166,9 @@ def test_parquet_keeps_its_types(run):
     pd.testing.assert_frame_equal(filled.where(holes.notna(), holes), holes, check_exact=True)
     run("impute holes.parquet --model model --out filled.xlsx")
     assert written("filled.xlsx")[1][:2] == ["20190425", "0.1"]
+
+
+def test_a_few_rows_can_be_filled_unless_the_model_is_saved(run, refused):
+    write_rows([["kg", "ward"], *[[60 + at, "ab"[at % 2]] for at in range(8)], ["", "a"]])
+    assert "Filled 1 cells" in run(f"impute holes.csv --out filled.csv {QUICK}").err
+    assert "min_count" in refused(f"impute holes.csv --out filled.csv --save model {QUICK}")

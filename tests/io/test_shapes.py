@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cycle_repr import InputError, read_table
+from cycle_repr import InputError, read_events, read_table
 from cycle_repr._io import text
 from cycle_repr._io.files import open_table
 
@@ -177,6 +177,16 @@ def test_rows_that_are_left_out_are_counted_and_reported_once(grid, below, left_
 )
 def test_anything_else_is_data(grid, content):
     assert len(read_table(grid(content))) == content.count("\n") - 1
+
+
+def test_an_omop_vocabulary_has_bare_quotation_marks(tmp_path):
+    names = ['"Open', 'Nail, 5"', '"Big" toe']
+    concepts = [f"{at}\t{name}\tICD10CM\tI5{at}\n" for at, name in enumerate(names, 1)]
+    (tmp_path / "CONCEPT.csv").write_text("concept_id\tconcept_name\tvocabulary_id\tconcept_code\n" + "".join(concepts))
+    assert open_table(tmp_path / "CONCEPT.csv", bare_tabs=True).cells()["concept_name"].tolist() == names
+    header = "person_id,condition_start_date,condition_concept_id,condition_source_concept_id,condition_source_value\n"
+    (tmp_path / "condition_occurrence.csv").write_text(header + "1,2020-01-01,9,2,I52\n")
+    assert read_events(tmp_path)[["system", "code"]].to_numpy().tolist() == [["icd10", "I52"]]
 
 
 def test_in_one_column_an_empty_line_is_left_out_and_empty_quotes_are_missing(save):

@@ -108,7 +108,7 @@ class _Relational(Database):
     def read(self, kind: str, table: TableReader, rows: int) -> Iterator[Extract]: ...
 
     def beside(self, name: str) -> TableReader | None:
-        return open_named(self.folders, name, **self.opening)
+        return open_named(self.folders, name, bare_tabs=name == "concept", **self.opening)
 
     def table(self, name: str, purpose: str) -> TableReader:
         if (table := self.beside(name)) is None:
