@@ -19,7 +19,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .._arguments import whole_number
+from .._arguments import warning_once, whole_number
 from .._encoder.model import tensors_under
 from .._events.codes import is_death
 from .._events.covariates import KEYS, Covariates, check_covariates, covariates_at
@@ -175,6 +175,7 @@ class HistoryGenerator(Estimator):
         self.min_count, self.max_steps, self.settings = min_count, max_steps, settings
         self.device, self.random_state = device, random_state
 
+    @warning_once
     def fit(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -203,6 +204,7 @@ class HistoryGenerator(Estimator):
                 codi.fit(people, checkpoint=stages[0], progress=progress)
         return self._train(self._job(layout, pasts, known, codi, s), stages[1], progress)
 
+    @warning_once
     def sample(
         self,
         n_subjects: int | None = None,  # how many to generate; not needed if `given` is a DataFrame
@@ -224,6 +226,7 @@ class HistoryGenerator(Estimator):
         """The subjects of `sample` in batches, for when they don't fit in memory."""
         return (_finished(self.model_.layout, [part]) for part in self._draw(n_subjects, random_state, given))
 
+    @warning_once
     def extend(
         self,
         events: pd.DataFrame,  # real subjects' events, with the columns that `fit` was given

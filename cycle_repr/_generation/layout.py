@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._events.codes import clean_codes, is_death
-from .._events.events import number_subjects
+from .._events.events import RECORD, number_subjects
 from .protection import Timing, protect_events, protect_timing
 from .times import Bins, Calendar, learn_calendar
 from .tokens import Tokens, code_numbers, common_codes, learn_tokens
@@ -72,6 +72,8 @@ def _warn_of_losses(events: pd.DataFrame, kept: pd.DataFrame, h: Histories, cut:
     began = kept["time"] if "visit" not in kept else kept.groupby(["subject", "visit"])["time"].transform("max")
     if (began != kept.get("visit_start", kept["time"])).any():
         losses.append("visits that last a while become one moment, at their end")
+    if follow_up := [name for name in RECORD if name in events and name not in _COLUMNS]:
+        losses.append(f"the columns {follow_up} describe real subjects' follow-up")
     if losses:
         warnings.warn(f"The synthetic histories leave some things out: {'; '.join(losses)}.", stacklevel=5)
 
@@ -87,7 +89,7 @@ def _spellings(given: pd.DataFrame, codes: pd.MultiIndex) -> dict[str, list[Any]
     return {str(name): [*map(to_json, column.iloc[first[numbers >= 0]])] for name, column in pairs.items()}
 
 # %% ../../nbs/library/generation/07_layout.ipynb #7b2be85d
-_COLUMNS = ("subject", "time", "code", "system", "visit", "rank", "value", "visit_start")
+_COLUMNS = ("subject", "time", "code", "system", "visit", "rank", "value", "visit_start", "visit_end")
 
 
 def _dtypes(given: pd.DataFrame) -> dict[str, Any]:
@@ -147,7 +149,7 @@ class Layout:
     ) -> pd.DataFrame:
         """`drawn` as a table like the real one. `subjects` has an id for each of its rows."""
         code, times = self.tokens.code.numpy()[drawn.token], pd.Series(self._times(drawn, rng))
-        columns = {"subject": subjects.take(drawn.row), "time": times, "visit_start": times}
+        columns = {"subject": subjects.take(drawn.row), "time": times, "visit_start": times, "visit_end": times}
         for name, spelled in self.spellings.items():
             columns[name] = pd.Series([*map(from_json, spelled)], dtype=object).take(code)
         if "visit" in self.dtypes:
@@ -219,6 +221,6 @@ def learn_layout(
     h, calendar, timing = protect_timing(in_ticks(real, calendar), calendar, min_count, rng)
     _warn_of_losses(events, kept, real, len(real.owner) - len(h.owner), min_count)
     ids = {name: FreshIds.fit(given[name]) for name in ("subject", "visit") if name in given}
-    dtypes = {name: dtype for name, dtype in _dtypes(given).items() if name in events or name == "visit_start"}
+    dtypes = {name: dtype for name, dtype in _dtypes(given).items() if name in events}
     layout = Layout(tokens, calendar, timing, dtypes, _spellings(given, codes), ids, _first_ranks(kept, codes))
     return layout, replace(pasts, histories=h, end=h.visit_bounds[1:])

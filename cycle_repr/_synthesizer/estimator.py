@@ -19,7 +19,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .._arguments import whole_number
+from .._arguments import warning_once, whole_number
 from .cascade import CascadeObjective
 from .coevolving import TableObjective, check_conditions, co_evolve
 from .columns import TableLayout, encode_table, layout_from_json, layout_to_json
@@ -139,6 +139,7 @@ class CoDi(Estimator):
         self.rules, self.derived, self.ids, self.min_count = rules, derived, ids, min_count
         self.subject = subject
 
+    @warning_once
     def fit(
         self,
         table: pd.DataFrame,  # the real rows; the index is not modelled
@@ -149,6 +150,7 @@ class CoDi(Estimator):
         """Train on `table`."""
         return self._train(self._prepare(table), checkpoint, progress)
 
+    @warning_once
     def sample(
         self,
         n_rows: int | None = None,  # how many rows to generate; not needed if `given` is a DataFrame
@@ -170,6 +172,7 @@ class CoDi(Estimator):
         draw, seed = self._draw(random_state), self._seed(random_state)
         return sample_batches(draw, self._table, *read_given(self.model_, self._table, n_rows, given), seed)
 
+    @warning_once
     def impute(
         self,
         table: pd.DataFrame,  # rows with holes; it needs every column that the model learned

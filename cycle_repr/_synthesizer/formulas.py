@@ -239,10 +239,9 @@ class Formula:
         name, *others = [name for name in _names(self._tree) if self._named[name] == column]
         return None if others else self._run(lambda columns, _: _solve(self._tree, name, plain(result), columns), cells)
 
-    def texts(self) -> set[str]:
-        """Whatever it has in quotes."""
-        constants = (node.value for node in _walk(self._tree) if isinstance(node, ast.Constant))
-        return {value for value in constants if isinstance(value, str)}
+    def constants(self) -> list[Any]:
+        """Its numbers, without their signs, and whatever it has in quotes."""
+        return [node.value for node in _walk(self._tree) if isinstance(node, ast.Constant)]
 
     def compared(self) -> Iterator[tuple[Hashable, Hashable]]:
         """The pairs of columns that it orders or subtracts, the greater one first."""

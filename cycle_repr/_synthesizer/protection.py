@@ -7,7 +7,7 @@ __all__ = ['Protection', 'Protected', 'refuse_few_people', 'protect_table', 'war
 
 # %% ../../nbs/library/synthesizer/20_protection.ipynb #a09e531e
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,18 @@ from ..errors import InputError
 # %% ../../nbs/library/synthesizer/20_protection.ipynb #8aed2723
 _EXACT = 2**50  # whole numbers up to a few times this are exact as floats
 _DAY = np.timedelta64(1, "D")
+
+
+def _from_zero(column: pd.Series, native: pd.Series) -> ContinuousColumn:
+    """The scale of a column, counted from zero, or for huge numbers from a multiple of `_EXACT` steps near them."""
+    scale = ContinuousColumn.fit(column, "range")[0]
+    grid = scale.grid
+    if not grid.step:
+        return scale
+    typical = 0 if native.dtype.kind == "u" else int(np.nanmedian(scale.coordinates(column)))
+    steps = int((grid.origin // grid.step + typical) / _EXACT) * _EXACT
+    scale = replace(scale, grid=replace(grid, origin=steps * grid.step + grid.origin % grid.step))
+    return replace(scale, knots=[float(np.nanmax(scale.coordinates(column)))])
 
 
 def _month_shift(native: pd.Series) -> np.timedelta64 | None:
@@ -82,13 +94,12 @@ class Protection:
         native = natively(column)
         if self.min_count == 1 or native is None or not self.is_rare(column).any():
             return column
-        scale, known = ContinuousColumn.fit(column, "range")[0], column.notna().to_numpy()
-        grid, shift = scale.grid, _month_shift(native)
+        scale, known, shift = _from_zero(column, native), column.notna().to_numpy(), _month_shift(native)
         if shift is None:
-            offset = (grid.origin // grid.step + _EXACT) % (2 * _EXACT) - _EXACT if grid.step else 0
-            before = scale.coordinates(column).round() + offset if grid.step else scale.coordinates(column)
-            after = blur_numbers(before, self.people, self.min_count, self.rng, whole=bool(grid.step), invent=invent)
-            k = np.nan_to_num(after - offset)
+            whole = bool(scale.grid.step)
+            before = scale.coordinates(column).round() if whole else scale.coordinates(column)
+            after = blur_numbers(before, self.people, self.min_count, self.rng, whole=whole, invent=invent)
+            k = np.nan_to_num(after)
         else:
             months = (native.to_numpy() - shift).astype("datetime64[M]").astype(np.int64)
             period = np.gcd.reduce(months - months[0]) or 1

@@ -227,17 +227,38 @@ def _within(scale: ContinuousColumn, column: pd.Series) -> ContinuousColumn:
     )
 
 
+def _is_round(constant: Any) -> bool:
+    if isinstance(constant, str):
+        date = pd.to_datetime(constant, errors="coerce", format="ISO8601")
+        return bool(pd.isna(date) or date.is_month_start or date.is_month_end)
+    digits = f"{constant:.14e}".partition("e")[0].replace(".", "").rstrip("0")
+    return len(digits) <= 2 or set(digits) == {"9"}
+
+
+def _spells_out(formula: Formula, real: pd.Series, protected: pd.Series) -> bool:
+    """Whether a formula holds a label of `real` that is no longer there, or a value from its tails."""
+    native = natively(real)
+    if native is None:
+        lost = set(real.dropna().astype(object)) - set(protected.dropna().astype(object))
+        return bool(lost & set(formula.constants()))
+    values, kept = magnitudes(real), pd.Series(magnitudes(protected))
+    tails = np.abs(values[~pd.Series(values).between(kept.min(), kept.max())])
+    exact = [
+        one for one in formula.constants() if isinstance(one, str) == (native.dtype.kind == "M") and not _is_round(one)
+    ]
+    spelled = [pd.Timestamp(one).tz_localize(None) if isinstance(one, str) else one for one in exact]
+    return bool(is_other(protected).any() or np.isin(np.abs(magnitudes(pd.Series(spelled))), tails).any())
+
+
 def protect_rules(rules: Rules, real: pd.DataFrame, protected: pd.DataFrame) -> Rules:
     """`rules`, which were fitted to `real`, with nothing that the `protected` table lacks."""
     cells = dict(protected.items())
     for formula in [*rules.rules, *(one.formula for one in rules.derived)]:
         for name in formula.columns:
-            lost = set(real[name].dropna().astype(object)) - set(cells[name].dropna().astype(object))
-            became_text = natively(real[name]) is not None and is_other(cells[name]).any()
-            if became_text or lost & formula.texts():
+            if _spells_out(formula, real[name], cells[name]):
                 raise InputError(
-                    f"The formula {formula.text[:80]!r} needs labels of {name!r} that fewer than min_count people "
-                    "hold, and would be saved with the model. Merge those labels or drop their rows, and rewrite it."
+                    f"The formula {formula.text[:80]!r} needs values of {name!r} that fewer than min_count people "
+                    "hold, and would be saved with the model. Round its limits, or merge those labels and rewrite it."
                 )
     scales = {name: _within(scale, cells[name]) for name, scale in rules.scales.items()}
     return Rules(rules.rules, [replace(one, bounded=one.name in scales) for one in rules.derived], scales)

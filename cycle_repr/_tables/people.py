@@ -8,6 +8,7 @@ __all__ = ['MIN_COUNT', 'UNKNOWN', 'count_people', 'hold_out_people', 'refuse_hi
 # %% ../../nbs/library/tables/09_people.ipynb #bd2e3781
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ _SEX = re.compile(r"\b(?:sex|gender)\b")
 _TRAIT = re.compile(r"\b(?:age|height|weight|race|ethnicity|zip(?: ?code)?|post(?:al)? ?code|city|town)\b")
 _SEXES = ({"f", "m"}, {"w", "m"}, {"female", "male"}, {"woman", "man"})
 _LEAST_GROUPS = 10  # fewer values than this are a classification, and not a list of people
-_GENERATION = pd.Timedelta(days=20 * 365)
+_GENERATION = 20 * 365  # days
 
 
 def _holds_sexes(column: pd.Series) -> bool:
@@ -53,25 +54,29 @@ def _holds_sexes(column: pd.Series) -> bool:
     return by_values or bool(_SEX.search(words_of(column.name)))
 
 
-def _holds_births(column: pd.Series) -> bool:
-    """Whether a column has scattered dates that are named as births, or that span a generation."""
-    dates = natively(column)
+def _birth_days(column: pd.Series) -> pd.Series | None:
+    """The days, as numbers, of scattered dates that are named as births or span a generation."""
+    named, dates = _BIRTH.search(words_of(column.name)), natively(column)
+    if named and dates is None:
+        dates = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True).dropna()
     if dates is None or dates.dtype.kind != "M" or dates.dt.day.nunique() < _LEAST_GROUPS:
+        return None
+    days = dates.dt.year * 365 + dates.dt.day_of_year
+    return days if named or days.quantile(0.95) - days.quantile(0.05) > _GENERATION else None
+
+
+def _repeats_beyond_chance(numbers: pd.Series) -> bool:
+    """Whether most of the numbers fill several rows, although under a fifth of the steps in their bulk are taken."""
+    values, counts = np.unique(numbers.to_numpy(float), return_counts=True)
+    if len(values) < 2 * _LEAST_GROUPS or np.median(counts) < 2:
         return False
-    spread = dates.quantile(0.95) - dates.quantile(0.05)
-    return bool(_BIRTH.search(words_of(column.name)) or spread > _GENERATION)
-
-
-def _repeats_beyond_chance(dates: pd.Series) -> bool:
-    """Whether most of the dates fill several rows, although under a fifth of the days in their bulk occur."""
-    counts = dates.value_counts().sort_index()
-    middle_half = counts.index[3 * len(counts) // 4] - counts.index[len(counts) // 4]
-    return bool(counts.median() >= 2 and len(counts) / 2 < middle_half.days / 5)
+    middle_half = values[3 * len(values) // 4] - values[len(values) // 4]
+    return bool(len(values) / 2 < middle_half / np.diff(values).min() / 5)
 
 # %% ../../nbs/library/tables/09_people.ipynb #0d22d337
-def _repeats_agree(key: NDArray[Any], column: pd.Series) -> bool:
-    """Whether most rows repeat their `key`, which is −1 if unknown, and those that do agree in `column`."""
-    rows = pd.DataFrame({"key": key, "value": pd.factorize(column)[0]})
+def _repeats_agree(key: NDArray[Any], values: NDArray[Any]) -> bool:
+    """Whether most rows repeat their `key`, and those that do agree in `values`. In both, −1 is a blank."""
+    rows = pd.DataFrame({"key": key, "value": values})
     rows = rows[(rows >= 0).all(axis=1)]
     sizes = rows["key"].value_counts()
     if (sizes > 1).sum() < _LEAST_GROUPS or sizes.median() < 2:
@@ -82,28 +87,55 @@ def _repeats_agree(key: NDArray[Any], column: pd.Series) -> bool:
     return bool(expected >= 20 and (before != rows["value"][before.index]).sum() < expected / 10)
 
 # %% ../../nbs/library/tables/09_people.ipynb #13733e2c
-def _shared_traits(table: pd.DataFrame) -> Iterator[list[Hashable]]:
-    """Sets of columns in which groups of rows agree as one person's rows would."""
-    columns = dict(table.items())
-    keys = {name: np.where(column.isna(), -1, distinct(column)[0]) for name, column in columns.items()}
-    births = [name for name, column in columns.items() if _holds_births(column)]
-    for name in births:
-        others = [other for other in columns if other != name and _repeats_agree(keys[name], columns[other])]
-        if (others or _BIRTH.search(words_of(name))) and _repeats_beyond_chance(natively(columns[name])):
-            yield [name, *others]
-    traits = [name for name in columns if _TRAIT.search(words_of(name)) or _BIRTH.search(words_of(name))]
-    for name in (name for name, column in columns.items() if _holds_sexes(column)):
-        for other in columns:
-            if _repeats_agree(keys[other], columns[name]):
+_Keys = dict[Hashable, NDArray[Any]]  # each column's values, numbered, with −1 for a blank
+
+
+def _shared_births(table: pd.DataFrame, keys: _Keys) -> Iterator[list[Hashable]]:
+    for name, column in table.items():
+        days = _birth_days(column)
+        if days is not None and _repeats_beyond_chance(days):
+            others = [other for other in keys if other != name and _repeats_agree(keys[name], keys[other])]
+            if others or _BIRTH.search(words_of(name)):
+                yield [name, *others]
+
+
+def _shared_sexes(table: pd.DataFrame, keys: _Keys) -> Iterator[list[Hashable]]:
+    traits = [name for name in keys if _TRAIT.search(words_of(name)) or _BIRTH.search(words_of(name))]
+    for name in (name for name, column in table.items() if _holds_sexes(column)):
+        for other in keys:
+            if _repeats_agree(keys[other], keys[name]):
                 yield [other, name]
-        together = pd.MultiIndex.from_arrays([keys[trait] for trait in traits]) if traits else None
-        if together is not None and _repeats_agree(together.factorize()[0], columns[name]):
+        if traits and _repeats_agree(
+            pd.MultiIndex.from_arrays([keys[one] for one in traits]).factorize()[0], keys[name]
+        ):
             yield [*traits, name]
 
+# %% ../../nbs/library/tables/09_people.ipynb #f33d93ee
+_CODE = re.compile(r"\b(?:id|code|no|nbr|number|sku)$")
+_MOST_KEYS = 10  # to try in a wide table
 
-def refuse_hidden_groups(table: pd.DataFrame) -> None:
+
+def _shared_numbers(table: pd.DataFrame, keys: _Keys, labels: Sequence[Hashable]) -> Iterator[list[Hashable]]:
+    numbers = {}
+    for name, column in table.items():
+        if column.dtype.kind in "iuf" and name not in labels and not _CODE.search(words_of(name)):
+            numbers[name] = column.dropna().astype(float).replace([np.inf, -np.inf], np.nan).dropna()
+    scattered = [name for name, column in numbers.items() if _repeats_beyond_chance(column)]
+    for name in scattered[:_MOST_KEYS]:
+        shared = [other for other in keys if other != name and _repeats_agree(keys[name], keys[other])]
+        if any(other not in numbers and _repeats_agree(keys[other], keys[name]) for other in keys):
+            continue
+        for other in shared:
+            varied = other in numbers and numbers[other].nunique() > numbers[name].nunique() / 5
+            if varied and abs(numbers[name].corr(numbers[other], method="spearman")) < 0.9:
+                yield [name, *shared]
+
+
+def refuse_hidden_groups(table: pd.DataFrame, labels: Sequence[Hashable] = ()) -> None:
     """Refuse a table, said to have a row for each person, whose rows plainly come in groups."""
-    shared = next(_shared_traits(table), None)
+    keys = {name: np.where(column.isna(), -1, distinct(column)[0]) for name, column in table.items()}
+    signs = chain(_shared_births(table, keys), _shared_sexes(table, keys), _shared_numbers(table, keys, labels))
+    shared = next(signs, None)
     if shared is not None:
         raise InputError(
             f"The rows come in groups that share {shared[:6]}, as one person's rows do, and no column says who is who. "
@@ -156,7 +188,7 @@ def find_people(
         if repeating:
             names = [_outermost(table, repeating)]
         elif min_count > 1:
-            refuse_hidden_groups(table[[name for name in table if name not in set_aside]])
+            refuse_hidden_groups(table[[name for name in table if name not in set_aside]], vouched)
     if not names:
         return People(np.arange(len(table)), [])
     keys = np.column_stack([distinct(table[name])[0] for name in names])

@@ -157,11 +157,23 @@ def test_rare_weekdays_times_and_month_ends():
     assert rows["due"].dt.is_month_end.all()
 
 
-def test_a_formula_may_not_spell_out_a_rare_label():
+@pytest.mark.parametrize(
+    "rule", ["title != 'Chief Executive' or salary > 0", f"salary <= {TOP}", "hired >= '1961-03-07'"]
+)
+def test_a_formula_may_not_spell_out_a_rare_value(rule):
     table = staff()
-    table.loc[0, "title"] = "Chief Executive"
-    with pytest.raises(InputError, match="needs labels of 'title' that fewer than min_count people hold"):
-        fitted(table, rules="title != 'Chief Executive' or salary > 0")
+    table.loc[0, ["title", "salary", "hired"]] = "Chief Executive", TOP, pd.Timestamp("1961-03-07")
+    with pytest.raises(InputError, match=r"needs values of .* that fewer than min_count people hold"):
+        fitted(table, rules=rule)
+    fitted(table, rules=["salary <= 5000000", "hired >= '1961-03-01'", "title != 'Spy'"])
+
+
+def test_a_vast_placeholder_costs_the_other_numbers_no_precision():
+    table = staff()[["salary"]]
+    table.loc[0, "salary"] = -(2**62)
+    salaries = fitted(table).sample(1_000)["salary"]
+    assert salaries.between(20_000, 90_000).all()
+    assert salaries.nunique() > 900
 
 
 def test_a_condition_cannot_ask_whether_a_rare_label_was_there():
@@ -216,6 +228,10 @@ GROUPED = {
     "birth date alone": lambda: anonymous().drop(columns=["sex", "diagnosis"]).rename(columns={"born": "DOB"}),
     "shuffled, in German": lambda: anonymous().sample(frac=1, random_state=0).set_axis([*"abcd"], axis=1),
     "as text": lambda: anonymous().astype({"born": str}),
+    "as text, alone": lambda: anonymous().drop(columns="sex").astype({"born": str}),
+    "income and height": lambda: pd.DataFrame(
+        np.random.default_rng(0).integers([20_000, 150], [90_000, 190], (100, 2)).repeat(25, axis=0)
+    ),
     "two visits each": lambda: visits(300, 2).drop(columns=["patient_id", "postcode"]),
     "a code with no telling name": lambda: (
         visits(40).drop(columns=["born", "postcode"]).rename(columns={"patient_id": "k"})
@@ -239,7 +255,15 @@ def test_catalogues_calendars_and_large_registers_are_not_groups_of_people():
     rng, n = np.random.default_rng(0), 60_000
     product, day = rng.integers(200, size=n), rng.integers(400, size=n)
     born = pd.Series(pd.Timestamp("1940-01-01") + pd.to_timedelta(rng.integers(22_000, size=n), "D"))
-    table = pd.DataFrame({"product": product, "price": product * 1.5, "brand": product % 7, "rain": day % 3})
+    table = pd.DataFrame(
+        {
+            "product": product.astype(str),
+            "price": rng.uniform(1, 900, 200).round(2)[product],
+            "grams": rng.integers(999, size=200)[product],
+            "brand": product % 7,
+            "rain": day % 3,
+        }
+    )
     table["day"], table["sex"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"), rng.choice(["F", "M"], n)
     assert find_people(table.assign(birth_date=born, age=2020 - born.dt.year)).columns == []
 

@@ -232,10 +232,17 @@ def test_a_later_covariate_or_value_does_not_reach_a_future(few):
     pd.testing.assert_frame_equal(a, b)
 
 
-def test_everything_in_the_mimic_demo(real_data):
+def test_everything_in_the_mimic_demo(real_data, tmp_path):
     events = read_events(real_data / "mimic4_demo", include=["diagnoses", "procedures", "death"])
-    made = quick(events).sample(100).events
-    assert made.dtypes.equals(events.dtypes)
+    with pytest.warns(UserWarning, match="death_time.* describe real subjects' follow-up"):
+        generator = quick(events)
+    made = generator.sample(100).events
+    generator.save(tmp_path)
+    follow_up = ["death_time", "deaths_known_until", "died", "uncoded_stays"]
+    assert made.dtypes.equals(events.dtypes.drop(follow_up))
+    assert not any(name in (tmp_path / "model.json").read_text() for name in follow_up)
+    assert made["visit_start"].equals(made["time"])
+    assert made["visit_end"].equals(made["time"])
     assert made.groupby("visit")[["subject", "time"]].nunique().eq(1).all(axis=None)
 
 
