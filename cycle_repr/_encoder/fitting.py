@@ -25,6 +25,7 @@ from .settings import Settings, choose_settings, sized
 from .._events.codes import code_matches
 from .._events.covariates import covariates_at
 from .._events.events import subject_keys, time_kind
+from .._events.follow_up import last_date
 from .._sequences.covariates import CovariateCoding, CovariateRows, learn_coding
 from .._sequences.examples import Cuts, HistoryExamples, delayed, hold_out, join_cuts, list_cuts
 from .._sequences.histories import DAY, Histories, clock, visits_until
@@ -199,7 +200,11 @@ def _hazard_objective(prepared: Prepared, cuts: Cuts, generator: torch.Generator
         _pasts_of(prepared.whole, cuts, prepared.covariates, model.coding),
         horizon_grid(model.horizon, histories.dated),
     )
-    followed = torch.stack([cuts.time + histories.dated * round(end * DAY) <= histories.time.max() for end in grid], 1)
+    last = histories.time.max()
+    if histories.dated:  # which a mistyped date must not move
+        ending = last_date(pd.Series(histories.time.numpy().view("datetime64[us]")))
+        last = last.clamp(max=int(clock(pd.Series([ending]))[0]))
+    followed = torch.stack([cuts.time + histories.dated * round(end * DAY) <= last for end in grid], 1)
     ends = [end for end, rows in zip(grid, followed.sum(0), strict=True) if end <= model.horizon or rows >= 100]
     stops, embeddings, parts = torch.stack([window_ends(histories, cuts, end) for end in ends], 1), [], []
     assert model.nets.forecast is not None
@@ -207,13 +212,13 @@ def _hazard_objective(prepared: Prepared, cuts: Cuts, generator: torch.Generator
         sample = sample_codes(prepared.objective.probabilities, s.sampled_codes, torch.rand((), generator=generator))
         parts.append(observe(model.nets.forecast, z, visits.seen, histories, cuts.end[rows], stops[rows], sample))
         embeddings.append(z)
-    clock, shared = read_clock(pasts), not histories.dated and len(torch.unique(histories.time)) <= 100
-    coding = learn_coding(clock if shared else clock[["waited"]])
+    now, shared = read_clock(pasts), not histories.dated and len(torch.unique(histories.time)) <= 100
+    coding = learn_coding(now if shared else now[["waited"]])
     observed = [end for end, rows in zip(ends, followed.sum(0), strict=False) if rows >= min(100, len(cuts.end) / 20)]
     hazards = Hazards(ends, model.horizon, histories.dated, coding, s.dim, max(observed, default=0))
     outcomes = Outcomes(*map(torch.cat, zip(*parts, strict=True)))
     weight = followed[:, : len(ends)] * torch.tensor([len(ends) if end == model.horizon else 1 for end in ends])
-    return HazardObjective(hazards, torch.cat(embeddings), coding.positions(clock), outcomes, weight)
+    return HazardObjective(hazards, torch.cat(embeddings), coding.positions(now), outcomes, weight)
 
 # %% ../../nbs/library/encoder/18_fitting.ipynb #483d8813
 def finish(prepared: Prepared, steps: int, random_state: int) -> Model:

@@ -247,6 +247,7 @@ class RowCounts:
     files: int = 0
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)  # rows of a file that aren't data, such as totals
     facts: dict[str, Any] = field(default_factory=dict)
     with_events: _SubjectCounter = field(default_factory=_SubjectCounter)
     with_rows: _SubjectCounter = field(default_factory=_SubjectCounter)
@@ -264,6 +265,7 @@ class RowCounts:
             return table.fetch(positions, rows)
 
         yield replace(table, fetch=fetch)
+        self.left_out += table.left_out
         self.unused |= {prefix + name: None for at, name in enumerate(table.columns) if at not in read}
 
     def add(self, extract: Extract) -> pd.DataFrame:
@@ -281,6 +283,8 @@ class RowCounts:
     def report(self) -> dict[str, Any]:
         kept, dropped = self.rows - self.dropped.total(), dict(self.dropped.most_common())
         counts = {"files": self.files, "rows_read": self.rows, "rows_kept": kept, "rows_dropped": dropped}
+        if self.left_out:
+            counts["rows_left_out"] = dict(self.left_out)
         with_rows = self.with_rows.count()
         self.in_any_table.hashes += self.with_rows.hashes
         counts["subjects_without_events"] = with_rows - self.with_events.count()

@@ -123,7 +123,8 @@ def test_no_forecast_reaches_past_the_data_or_is_for_the_dead(small, tmp_path):
     days = pd.date_range("2020-01-01", periods=20, freq="10D")
     table = pd.DataFrame([(n, day, n % 3 + day.day % 2) for n in range(30) for day in days])
     table = table.set_axis(["subject", "time", "code"], axis=1)
-    fitted = small().fit(table, progress=False)
+    mistyped = table[:1].assign(subject=99, time=pd.Timestamp("2029-01-01"))
+    fitted = small().fit(pd.concat([table, mistyped]), progress=False)
     fitted.save(tmp_path)
     for encoder in (fitted, type(fitted).load(tmp_path)):
         assert encoder.forecast(table, 3, horizon="90D")[3].notna().any()

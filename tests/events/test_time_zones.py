@@ -72,3 +72,11 @@ def test_a_database_keeps_its_zone():
     events = read_events(shard.assign(code="ICD10CM/I10"))
     assert events["time"][0] == pd.Timestamp("2020-01-01 09:00", tz="UTC")
     assert build_cohort(events, "no_visit", horizon="30D")["label"].tolist() == [True]
+
+
+def test_omop_is_zoned_if_its_visits_are(tmp_path):
+    visits = "visit_occurrence_id,person_id,visit_end_date,visit_end_datetime\n7,1,2020-01-01,2020-01-01T18:00+09:00"
+    conditions = "person_id,condition_start_date,visit_occurrence_id,condition_source_value\n1,2020-01-01,7,I10"
+    (tmp_path / "visit_occurrence.csv").write_text(visits)
+    (tmp_path / "condition_occurrence.csv").write_text(conditions)
+    assert read_events(tmp_path)["time"][0] == pd.Timestamp("2020-01-01 09:00", tz="UTC")

@@ -209,3 +209,10 @@ def test_words_for_missing_are_no_ids_and_no_codes_but_sodium_is_a_code():
         events = read_events(rows)
     assert len(caught) == 1
     assert events[["subject", "code"]].to_numpy().tolist() == [["NA", "x"], ["a", "Na"]]
+
+
+@pytest.mark.filterwarnings("ignore:.*Left out rows")
+def test_rows_that_are_not_data_are_counted_in_every_shard(tmp_path):
+    for number in (1, 2):
+        (tmp_path / f"{number}.csv").write_text("subject,time,code\na,1,x\n,,\na,2,y\nTotal,3,\n")
+    assert read_events(tmp_path).attrs["reading"]["rows_left_out"] == {"empty": 2, "total": 2}

@@ -9,6 +9,7 @@ __all__ = ['column_batches', 'read_columns', 'read_ids', 'latest_date', 'tables_
 # %% ../../../nbs/library/events/formats/01_common.ipynb #77c8917e
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -102,17 +103,20 @@ def join_shards(shards: Sequence[TableReader]) -> TableReader:
     known = set(map(normalize_header, first.columns))
     more = {normalize_header(name): name for shard in shards for name in shard.columns}
     columns = first.columns + [name for header, name in more.items() if header not in known]
+    left_out: Counter[str] = Counter()
 
     def fetch(positions: list[int], _: int | None) -> Iterator[pd.DataFrame]:
         names = [columns[at] for at in positions]
         parts = [read_columns(shard, names[:1], names[1:])[names] for shard in shards]
+        if not left_out:
+            left_out.update(sum((shard.left_out for shard in shards), Counter[str]()))
         parts = [part for part in parts if len(part)] or parts[:1]
         mixed = [name for name in names if len({str(part[name].dtype) for part in parts}) > 1]
         # As objects, the cells keep their own types. Otherwise pandas would round 64-bit ids to floats.
         yield pd.concat([part.astype(dict.fromkeys(mixed, object)) for part in parts], ignore_index=True)
 
     name = f"{first.name} and its other shards (rows are counted from 0 through all of them)"
-    return first if len(shards) == 1 else replace(first, name=name, columns=columns, fetch=fetch)
+    return first if len(shards) == 1 else replace(first, name=name, columns=columns, fetch=fetch, left_out=left_out)
 
 # %% ../../../nbs/library/events/formats/01_common.ipynb #09ba72d6
 def dataset_folder(path: Path, name: str) -> Path:
