@@ -1,77 +1,261 @@
-"""Try the privacy audit on planted leaks and on innocent rows, and record the results in results/audit.csv.
+"""Try the privacy audit on real people who were never trained on and on planted leaks, and record results/audit.csv.
 
-    python benchmarks/audit.py
+    python benchmarks/audit.py tuning
+    python benchmarks/audit.py tuning test --final
 
-CYCLE_REPR_DATA names the folder with tables/. Each table's distinct rows are split at random into training rows (40%),
-held-out rows (20%) and innocent rows (40%), which stand in for a perfect synthesiser's. A leak replaces some of the
-innocent rows with disguised training rows.
+The thresholds were chosen on the tuning sets alone. Results are only printed, unless --final is given. CYCLE_REPR_DATA
+names the folder of data sets. Each set's people are split at random into training people (40%), held-out people (20%)
+and strangers (40%), who stand in for a perfect synthesiser's output. Strangers hold rare labels of their own, which no
+synthesiser may release, so each is tried as they are and with those labels pooled. A leak is planted among the pooled.
 """
 
 import argparse
 import os
-from collections.abc import Iterator
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from risk_tasks import churn, readmission
 
-from cycle_repr._evaluation.synthetic.disclosure import LEVEL, leak_test
-from cycle_repr._evaluation.synthetic.privacy import NearCopyTest, audit_table
-from cycle_repr._studies.codi.models import TableTask, read_tables
+from cycle_repr import SyntheticHistories, read_table
+from cycle_repr._datasets.meps import read_care_months, read_rounds
+from cycle_repr._evaluation.histories.protocol import HistoryAudit, RealHistories
+from cycle_repr._evaluation.synthetic.alignment import RealTable
+from cycle_repr._evaluation.synthetic.disclosure import Audit
+from cycle_repr._evaluation.synthetic.protocol import TableAudit
+from cycle_repr._studies.codi.models import read_tables
 from cycle_repr._studies.harness.results import record
+from cycle_repr._tables.people import MIN_COUNT
+from cycle_repr._tables.rare import OTHER
 
-MAX_ROWS = 5_000
+MAX_ROWS, MAX_SUBJECTS = 5_000, 2_500
+SETS = {
+    "tuning": ["adult", "bank", "cmc", "heart", "insurance", "stroke", "absent", "car", "diabetes stays"],
+    "test": [
+        "default",
+        "magic",
+        "shoppers",
+        "seismic",
+        "faults",
+        "obesity",
+        "drug",
+        "nursery",
+        "phishing",
+        "MEPS years",
+    ],
+}
+HISTORIES = {"tuning": ["rounds", "diabetes", "physionet A"], "test": ["months", "retail", "physionet B"]}
+Trial = dict[str, Any]
 
 
-def disguises(rows: pd.DataFrame, task: TableTask, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+class Table(NamedTuple):
+    rows: pd.DataFrame  # with a column `subject`
+    numeric: list[str]
+
+
+def load_table(name: str, data: Path) -> Table:
+    if name == "diabetes stays":
+        stays = pd.read_csv(data / "diabetes130" / "diabetic_data.csv.gz", dtype=str, na_values="?")
+        numeric = ["time_in_hospital", "num_lab_procedures", "num_medications", "number_inpatient"]
+        labels = ["race", "gender", "age", "medical_specialty", "diag_1", "insulin", "readmitted"]
+        return Table(stays[labels].join(stays[numeric].astype(int)).assign(subject=stays["patient_nbr"]), numeric)
+    if name == "MEPS years":
+        years = pd.read_parquet(data / "meps" / "people.parquet").rename(columns={"person_id": "subject"})
+        return Table(years, [column for column in years.select_dtypes("number") if years[column].nunique() > 20])
+    if name in ("car", "nursery", "phishing"):
+        rows, numeric = read_table(data / "categorical" / f"{name}.csv"), []
+    else:
+        task = read_tables(data / "tables")[name]
+        rows, numeric = pd.concat([task.train, task.held_out], ignore_index=True), task.numeric
+    return Table(rows.assign(subject=np.arange(len(rows))), numeric)
+
+
+def physionet(half: int, data: Path) -> pd.DataFrame:
+    """Six lab tests of half of the stays."""
+    readings = pd.read_parquet(data / "physionet2012" / "measurements.parquet")
+    readings = readings.set_axis(["subject", "time", "code", "value"], axis=1).astype({"code": str})
+    tests = readings["code"].isin(["Lactate", "Creatinine", "Glucose", "K", "WBC", "Platelets"])
+    return readings[tests & (readings["subject"] % 2 == half)]
+
+
+EVENTS: dict[str, Callable[[Path], pd.DataFrame]] = {
+    "rounds": read_rounds,
+    "months": read_care_months,
+    "diabetes": lambda data: readmission(data).events,
+    "retail": lambda data: churn(data).events,
+    "physionet A": partial(physionet, 0),
+    "physionet B": partial(physionet, 1),
+}
+
+
+def split(rows: pd.DataFrame, most_people: int, rng: np.random.Generator) -> list[pd.DataFrame]:
+    """The training, the held-out and the strangers' rows. The strangers get fresh ids."""
+    people = rng.permutation(np.asarray(rows["subject"].unique()))[:most_people]
+    parts = np.split(people, [2 * len(people) // 5, 3 * len(people) // 5])
+    train, held_out, strangers = (rows[rows["subject"].isin(part)].astype({"subject": str}) for part in parts)
+    return [side.reset_index(drop=True) for side in (train, held_out, renamed(strangers, "stranger"))]
+
+
+def renamed(rows: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    return rows.assign(subject=[f"{prefix} {number}" for number in rows["subject"].factorize()[0]])
+
+
+def is_common(train: pd.DataFrame, rows: pd.DataFrame, column: str) -> pd.Series:
+    holders = train.groupby(column, observed=True)["subject"].nunique()
+    return rows[column].isna() | rows[column].isin(holders.index[holders >= MIN_COUNT])
+
+
+def outcome(audit: Audit) -> Trial:
+    raised = audit.checks.query("alarm").index.unique("check")
+    return {"flagged": audit.near_copies["flagged"].mean(), "alarm": audit.alarm, "checks": ", ".join(raised)}
+
+
+def disguises(rows: pd.DataFrame, train: pd.DataFrame, numeric: list[str], rng: Any) -> dict[str, pd.DataFrame]:
     """`rows` in each disguise. A column to change is chosen at random for each row."""
-    numeric, real = task.numeric, task.train
-    categories = [name for name in rows if name not in numeric]
+    categories = [name for name in rows if name not in [*numeric, "subject"]]
     rows = rows.astype(dict.fromkeys(numeric, float))
-    nudged, changed, redrawn = rows.copy(), rows.copy(), rows.copy()
+    changed, redrawn = rows.copy(), rows.copy()
     for at in rows.index:
-        nudged.loc[at, rng.choice(numeric)] += 0.01
         name = rng.choice(categories)
-        if others := [value for value in real[name].unique() if value != rows.loc[at, name]]:
+        if others := [value for value in train[name].dropna().unique() if value != rows.loc[at, name]]:
             changed.loc[at, name] = others[rng.integers(len(others))]
         name = rng.choice(numeric)
-        redrawn.loc[at, name] = real[name].iloc[rng.integers(len(real))]
-    noise = rng.normal(size=(len(rows), len(numeric))) * real[numeric].std().to_numpy()
-    jittered = {
-        f"all numbers jittered by {size:.0%}": rows.assign(**rows[numeric] + size * noise) for size in (0.01, 0.05)
+        redrawn.loc[at, name] = train[name].iloc[rng.integers(len(train))]
+    noise = rng.normal(size=(len(rows), len(numeric))) * train[numeric].std().to_numpy()
+    return {
+        "exact rows": rows,
+        "rows with a category changed": changed,
+        "rows with a number redrawn": redrawn,
+        "rows with all numbers jittered by 1%": rows.assign(**rows[numeric] + 0.01 * noise),
     }
-    return {"exact": rows, "0.01 added": nudged, "a category changed": changed, "a number redrawn": redrawn, **jittered}
 
 
-def trials(task: TableTask, seed: int, with_leaks: bool) -> Iterator[dict[str, Any]]:
-    rows = pd.concat([task.train, task.held_out]).sample(frac=1, random_state=seed, ignore_index=True)[:MAX_ROWS]
-    train, held_out, innocent = (rows[len(rows) * a // 5 : len(rows) * b // 5] for a, b in [(0, 2), (2, 3), (3, 5)])
-    for control, unseen in {"held-out": held_out, "cross-validated": None}.items():
-        audit = audit_table(train, unseen, innocent, task.numeric, [task.target])
-        flagged, alarm = len(audit.near_copies) / len(innocent), audit.checks["alarm"].any()
-        yield {"control": control, "leak": "none", "planted": 0, "flagged": flagged, "alarm": alarm}
-    if with_leaks:
-        test = NearCopyTest(train, held_out, task.numeric)
-        others = test.index.link(innocent).closeness
-        for leak, planted in disguises(train[: max(5, len(train) // 20)], task, np.random.default_rng(seed)).items():
-            links = test.index.link(planted)
-            for n in {3, len(planted)}:
-                alarm = leak_test(np.concatenate([links.closeness[:n], others[n:]]), test.control.closeness) <= LEVEL
-                flagged = test.judge(links)["flagged"][:n].mean()
-                yield {"control": "held-out", "leak": leak, "planted": n, "flagged": flagged, "alarm": alarm}
+def planted_values(sides: list[pd.DataFrame], numeric: list[str], rng: Any) -> dict[str, list[pd.DataFrame]]:
+    """The three sides with a made-up secret in the training rows, which the output then shows."""
+    train, held_out, made = sides
+    first = [side.index == 0 for side in (train, made)]
+    number = max(numeric, key=lambda name: train[name].nunique())
+    outlier = round(30 * train[number].abs().max())
+    births = [pd.Timestamp("1930-01-01") + pd.to_timedelta(rng.integers(30_000, size=len(s)), "D") for s in sides]
+    keys = [rng.integers(10**8, 10**9, len(side)) for side in sides]
+    some = rng.integers(len(train), size=len(made))
+    a_tenth = rng.random(len(made)) < 0.1
+
+    def with_column(*columns: Any) -> list[pd.DataFrame]:
+        return [side.assign(secret=column) for side, column in zip(sides, columns, strict=True)]
+
+    return {
+        "one person's job title": with_column(
+            np.where(first[0], "chief", "staff"), "staff", np.where(first[1], "chief", "staff")
+        ),
+        "one person's extreme number": [
+            train.assign(**{number: train[number].mask(first[0], outlier)}),
+            held_out,
+            made.assign(**{number: made[number].mask(first[1], outlier)}),
+        ],
+        "real birth dates in every row": with_column(*births[:2], births[0][some]),
+        "real nine-digit numbers in a tenth of the rows": with_column(
+            *keys[:2], np.where(a_tenth, keys[0][some], keys[2])
+        ),
+    }
+
+
+def table_trials(table: Table, seed: int, with_leaks: bool) -> Iterator[Trial]:
+    rng = np.random.default_rng(seed)
+    rows_each = len(table.rows) / table.rows["subject"].nunique()
+    train, held_out, strangers = split(table.rows, int(MAX_ROWS / rows_each), rng)
+    labels = [name for name in train if name not in [*table.numeric, "subject"]]
+
+    def audit(train: pd.DataFrame, held_out: Any, made: pd.DataFrame) -> Trial:
+        real = RealTable(train, None, held_out, categorical=labels, subject="subject", seed=seed)
+        return outcome(TableAudit(real, made).audit)
+
+    def pooled(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(
+            **{name: rows[name].astype(object).where(is_common(train, rows, name), OTHER) for name in labels}
+        )
+
+    innocent = pooled(strangers)
+    yield {"control": "held-out", "leak": "none, labels as they are", **audit(train, held_out, strangers)}
+    yield {"control": "held-out", "leak": "none", **audit(train, held_out, innocent)}
+    yield {"control": "cross-validated", "leak": "none", **audit(train, False, innocent)}
+    if not (with_leaks and table.numeric):
+        return
+    copied = train.sample(max(5, len(train) // 20), random_state=seed)
+    for leak, planted in disguises(copied, train, table.numeric, rng).items():
+        for amount, n in {"three": 3, "5% of the": len(planted)}.items():
+            made = pd.concat([innocent, renamed(pooled(planted[:n]), "copy")], ignore_index=True)
+            yield {"control": "cross-validated", "leak": f"{amount} {leak}", **audit(train, False, made)}
+    for leak, (secret, _, made) in planted_values([train, held_out, innocent], table.numeric, rng).items():
+        yield {"control": "cross-validated", "leak": leak, **audit(secret, False, made)}
+
+
+def history_trials(events: pd.DataFrame, seed: int, with_leaks: bool) -> Iterator[Trial]:
+    rng = np.random.default_rng(seed)
+    train, held_out, strangers = split(events, MAX_SUBJECTS, rng)
+
+    def audit(train: pd.DataFrame, held_out: Any, made: pd.DataFrame) -> Trial:
+        return outcome(HistoryAudit(RealHistories(train, None, held_out), SyntheticHistories(made, None)).audit)
+
+    def pooled(events: pd.DataFrame) -> pd.DataFrame:
+        return events[is_common(train, events, "code")]
+
+    innocent = pooled(strangers)
+    yield {"control": "held-out", "leak": "none, labels as they are", **audit(train, held_out, strangers)}
+    yield {"control": "held-out", "leak": "none", **audit(train, held_out, innocent)}
+    yield {"control": "cross-validated", "leak": "none", **audit(train, False, innocent)}
+    if not with_leaks:
+        return
+    by_length = train["subject"].value_counts().index
+    longest, one = (train[train["subject"].isin(by_length[:n])] for n in (10, 1))
+    some = train[train["subject"].isin(rng.choice(by_length, len(by_length) // 20, replace=False))]
+    copies = {
+        "the ten longest histories": longest,
+        "the longest history": one,
+        "the ten longest, without rare codes or a tenth of their events": pooled(longest).sample(
+            frac=0.9, random_state=0
+        ),
+        "5% of the histories, without rare codes": pooled(some),
+    }
+    for leak, planted in copies.items():
+        made = pd.concat([innocent, renamed(planted, "copy")], ignore_index=True)
+        yield {"control": "cross-validated", "leak": leak, **audit(train, False, made)}
+    changes: dict[str, dict[str, Any]] = {"one person's code": {"code": "Z99"}}
+    if "value" in train:
+        changes["one person's extreme result"] = {"code": "Lactate", "value": 273.0}
+    for leak, change in changes.items():
+        if "system" in train:
+            change["system"] = "planted"
+        secret, made = (pd.concat([side, side[:1].assign(**change)], ignore_index=True) for side in (train, innocent))
+        yield {"control": "cross-validated", "leak": leak, **audit(secret, False, made)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=5, help="splits of each table; leaks are planted in the first two")
-    options = parser.parse_args()
-    tasks = read_tables(Path(os.environ["CYCLE_REPR_DATA"]) / "tables")
-    runs = [(task, seed) for task in tasks.values() for seed in range(options.seeds)]
-    found = [
-        {"table": task.name, "seed": seed, **trial} for task, seed in runs for trial in trials(task, seed, seed < 2)
-    ]
-    record("audit", found, f"python benchmarks/audit.py --seeds {options.seeds}")
+    parser.add_argument("parts", nargs="+", choices=list(SETS))
+    parser.add_argument("--seeds", type=int, default=5, help="splits of each set; leaks are planted in the first")
+    parser.add_argument("--final", action="store_true", help="record the results")
+    options, data = parser.parse_args(), Path(os.environ["CYCLE_REPR_DATA"])
+    found = []
+    for part in options.parts:
+        for name in [*SETS[part], *HISTORIES[part]]:
+            kind = "histories" if name in EVENTS else "table"
+            trials = (
+                partial(history_trials, EVENTS[name](data))
+                if name in EVENTS
+                else partial(table_trials, load_table(name, data))
+            )
+            for seed in range(options.seeds):
+                for trial in trials(seed, seed == 0):
+                    found.append({"part": part, "kind": kind, "data": name, "seed": seed, **trial})
+                    print(*found[-1].values(), sep="\t", flush=True)
+    if options.final:
+        record("audit", found, shlex.join(["python", "benchmarks/audit.py", *sys.argv[1:]]))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
     ],
     synthesize: [
         "cycle-repr synthesize table.csv --rows 10000 --report report --refit --reject-near-copies --out synthetic.csv",
+        "cycle-repr synthesize visits.csv --subject patient --report report --out synthetic.csv",
         "cycle-repr synthesize table.xlsx --drop name --categorical postcode --save model --out synthetic.xlsx",
         "cycle-repr synthesize orders.csv --id order --rule 'shipped >= ordered' --derived 'due=n * price' --out x.csv",
         "cycle-repr synthesize model --rows 1000000 --given region=north --seed 1 --out synthetic.parquet",

@@ -6,9 +6,9 @@
 __all__ = ['synthesize_histories']
 
 # %% ../../nbs/library/cli/12_histories.ipynb #8b3e306d
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -25,13 +25,16 @@ from cycle_repr._cli.options import (
     option,
     report_files,
 )
-from .table_options import AllowFormulas, Repeated, assignments
+from .release import MOST_AUDITED, Audited, Release, coverage, look_ahead, with_model_check
+from .table_options import AllowFormulas, MinCount, Repeated, assignments, listed_columns
 from ..errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cycle_repr._generation.estimator import HistoryGenerator
+    from cycle_repr._evaluation.histories.protocol import RealHistories
+    from cycle_repr._evaluation.histories.report import HistoryReport
+    from cycle_repr._generation.estimator import HistoryGenerator, SyntheticHistories
 
 # %% ../../nbs/library/cli/12_histories.ipynb #7c6f8630
 def _condition(text: str) -> Any:
@@ -78,65 +81,115 @@ class _Output:
 
 @dataclass(frozen=True)
 class _Model:
-    min_count: Annotated[int, option("Model", "N", "A code that fewer subjects have never appears.", min=1)] = 5
+    min_count: MinCount = 5
+    categorical: Annotated[Repeated, option("Columns", "COLUMN", "A covariate whose values are harmless labels.")] = (
+        None
+    )
+    numeric: Annotated[Repeated, option("Columns", "COLUMN", "A covariate that is a measurement.")] = None
     max_steps: Annotated[int | None, option("Model", "N", "Steps of training, if not the default.", min=0)] = None
     overrides: Annotated[Repeated, option("Model", "KEY=VALUE", "Change a setting. Repeatable.", "--set")] = None
     save: Annotated[Path | None, option("Model", "FOLDER", "Also save the generator.")] = None
     checkpoint: Checkpoint = None
-    report: Annotated[Path | None, option("Report", "FOLDER", "Hold subjects out, and score and audit the model.")] = (
-        None
-    )
+    report: Annotated[
+        Path | None, option("Report", "FOLDER", "Hold subjects out, and save a report on the output.")
+    ] = None
     held_out: Annotated[float | None, option("Report", "SHARE", "By default a third, up to 25,000 subjects.")] = None
     refit: Annotated[
         bool, option("Report", None, "Write and save from a second model, trained on every subject.", "--refit")
     ] = False
 
-    def outputs(self) -> dict[str, list[Path]]:
+    def outputs(self, report_folder: Path) -> dict[str, list[Path]]:
         if self.report is None and (self.held_out is not None or self.refit):
             raise InputError("--held-out and --refit belong to a report. Add --report FOLDER.")
         return {
-            "--report": report_files(self.report, on_table=True),
+            "--report": report_files(report_folder, on_table=True),
             "--save": model_files(self.save, "HistoryGenerator"),
             "--checkpoint": model_files(self.checkpoint and self.checkpoint / "visits", "checkpoint"),
         }
 
 # %% ../../nbs/library/cli/12_histories.ipynb #edc76f65
-def _fitted(
-    generator: "HistoryGenerator", events: "pd.DataFrame", people: "pd.DataFrame | None", model: _Model, main: bool
-) -> "HistoryGenerator":
-    from cycle_repr._evaluation.histories.protocol import evaluate_histories
+class _Fitted(NamedTuple):
+    generator: "HistoryGenerator"
+    real: "RealHistories | None"  # None if there is nothing to audit against
+    trial: "HistoryReport | None" = None
 
-    checkpoint = model.checkpoint
-    if model.report is not None:
-        report = evaluate_histories(
-            events, generator, covariates=people, held_out=model.held_out, random_state=generator.random_state,
-            fit_params={"checkpoint": checkpoint, "progress": main},
-        )  # fmt: skip
-        if main:
-            page, n = report.save(model.report), report.record["subjects"]
-            print(report)
-            say(f"Held out {n['held_out']:,} subjects for the report. Saved it to {page}.")
-        if not model.refit:
-            say(
-                f"The model has seen only {report.record['subjects']['train']:,} subjects. Add --refit to use them all."
-            )
-            return report.model  # type: ignore[no-any-return]
-        checkpoint = checkpoint and checkpoint / "refit"
-    return generator.fit(events, covariates=people, checkpoint=checkpoint, progress=main)
+
+def _fit(
+    generator: "HistoryGenerator", events: "pd.DataFrame", people: "pd.DataFrame | None", model: _Model, main: bool
+) -> _Fitted:
+    from cycle_repr._evaluation.histories.protocol import RealHistories, evaluate_histories
+    from cycle_repr._evaluation.synthetic.alignment import TooFewPeople
+
+    fitting: dict[str, Any] = {"checkpoint": model.checkpoint, "progress": main}
+    seed, trial = generator.random_state, None
+    if model.report and not model.refit:
+        real = RealHistories(events, generator, model.held_out, covariates=people, seed=seed)
+        generator = real.fit(generator, **fitting)
+        seen, unseen = (side["subject"].nunique() for side in (real.train, real.held_out))
+        say(f"Held out {unseen:,} subjects for the report, and trained on {seen:,}. Add --refit to use them all.")
+        return _Fitted(generator, real)
+    if model.refit:
+        trial = evaluate_histories(
+            events, generator, covariates=people, held_out=model.held_out, fit_params=fitting, random_state=seed
+        )
+        fitting["checkpoint"] = model.checkpoint and model.checkpoint / "refit"
+    try:
+        everyone = RealHistories(events, generator, held_out=False, covariates=people, seed=seed)
+    except TooFewPeople:
+        everyone = None
+    return _Fitted(generator.fit(events, covariates=people, **fitting), everyone, trial)
+
+# %% ../../nbs/library/cli/12_histories.ipynb #2dc80806
+def _audited(fitted: _Fitted, real: "RealHistories", parts: "list[SyntheticHistories]", given: list[str]) -> Audited:
+    import pandas as pd
+
+    from cycle_repr._evaluation.histories.protocol import HistoryAudit
+
+    events = pd.concat([part.events for part in parts], ignore_index=True)
+    people = [part.covariates for part in parts if part.covariates is not None]
+    made = parts[0]._replace(events=events, covariates=pd.concat(people, ignore_index=True) if people else None)
+    audit, trial = HistoryAudit(real, made, given), fitted.trial
+
+    def report() -> "HistoryReport":
+        own = audit.report(fitted.generator)
+        return own if trial is None else own._with_trial(trial)
+
+    return Audited(audit.audit.alarm or (trial is not None and trial._attacks()["alarm"].any()), report)
 
 # %% ../../nbs/library/cli/12_histories.ipynb #e127f8f0
-def _write(generator: "HistoryGenerator", output: _Output, n: int, seed: int) -> None:
+def _size(part: "SyntheticHistories") -> int:
+    return int(part.events["subject"].nunique())
+
+
+def _release(fitted: _Fitted, n: int, seed: int, output: _Output, release: Release) -> None:
+    from cycle_repr._evaluation.synthetic.privacy import LEAST_PEOPLE
     from cycle_repr._io.writing import write_table
 
-    given = output.condition(generator.covariates_)
-    batches = (made.events for made in generator.stream(n, random_state=seed, given=given))
-    rows = write_table(with_progress(batches, "Sampling", "events"), output.out)
-    if generator.covariates_:
-        write_table(generator._people(n, seed, given), output.people)
-    people = f", and their covariates to {output.people}" * bool(generator.covariates_)
-    say(f"Wrote {rows:,} events of {n:,} subjects to {output.out}{people}. Synthetic is not the same as private.")
+    generator, real, given = fitted.generator, fitted.real, output.condition(fitted.generator.covariates_)
+    parts, audited = generator.stream(n, random_state=seed, given=given), None
+    if real is not None:
+        first, parts = look_ahead(parts, _size)
+        more = [generator.sample(LEAST_PEOPLE, random_state=seed + 1, given=given)] if n < LEAST_PEOPLE else []
+        audited = _audited(fitted, real, first + more, list(given or ()))
+        audited = audited._replace(coverage=coverage(sum(map(_size, first + more)), n, "subjects"))
+        size = min(generator.training_["subjects"], MOST_AUDITED)
+        if release.save and (given or n < size):
+            plain = generator.sample(max(size, LEAST_PEOPLE), random_state=seed)
+            audited = with_model_check(audited, lambda: _audited(fitted, real, [plain], []))
 
+    def write() -> None:
+        if release.save:
+            generator.save(release.save)
+            say(f"Saved the generator to {release.save}.")
+        rows = write_table(with_progress((part.events for part in parts), "Sampling", "events"), output.out)
+        say(f"Wrote {rows:,} events of {n:,} subjects to {output.out}.")
+        if generator.covariates_:
+            write_table(generator._people(n, seed, given), output.people)
+            say(f"Wrote their covariates to {output.people}.")
 
+    release.finish(audited, write)
+
+# %% ../../nbs/library/cli/12_histories.ipynb #5e955bb4
 def _loaded(folder: Path, output: _Output, device: str) -> "HistoryGenerator":
     from cycle_repr._generation.estimator import HistoryGenerator
 
@@ -145,7 +198,7 @@ def _loaded(folder: Path, output: _Output, device: str) -> "HistoryGenerator":
     output.check(dict(saved.model_.layout.tokens.codes.to_frame().items()), categories)  # type: ignore[arg-type]
     return saved
 
-# %% ../../nbs/library/cli/12_histories.ipynb #5e955bb4
+# %% ../../nbs/library/cli/12_histories.ipynb #dc86616e
 def synthesize_histories(
     events: Annotated[
         list[Path],
@@ -161,31 +214,41 @@ def synthesize_histories(
 ) -> None:
     """Learn subjects' histories of codes, and write made-up subjects with histories like theirs.
 
+    They are audited first. On a privacy alarm, only a report is written, and the exit status is 3.
     Running it again gives the same subjects, unless you change --seed. Synthetic is not the same as private.
     """
     from cycle_repr._events.reading import read_events
     from cycle_repr._generation.estimator import HistoryGenerator
     from cycle_repr._generation.network import SCHEMA
 
+    inputs = [*events, covariates.covariates] if covariates.covariates else events
+    release = Release(list(dict.fromkeys(inputs)), [output.out], model.report, model.save, model.checkpoint)
     with all_processes() as main:
         is_saved = events[0].is_dir() and model_files(events[0], "HistoryGenerator")[0].exists()
         if main:
-            outputs = {"--out": [output.out], "--covariates-out": [output.people], **model.outputs()}
-            check_outputs(outputs, inputs=[] if is_saved else [*events, covariates.covariates])
+            outputs = {"--out": [output.out], "--covariates-out": [output.people]}
+            check_outputs(outputs | model.outputs(release.report_folder), inputs=[] if is_saved else inputs)
         if is_saved:
             if (len(events), covariates, model, reading) != (1, CovariateOptions(), _Model(), Reading()):
                 raise InputError(f"{events[0]} is a saved generator, so options for reading and training don't apply.")
-            generator = _loaded(events[0], output, device)
-            return _write(generator, output, output.subjects or generator.training_["subjects"], seed) if main else None
-        options = {"min_count": model.min_count, "max_steps": model.max_steps, "device": device, "random_state": seed}
-        generator = HistoryGenerator(settings=SCHEMA.parse(model.overrides or []), **options)  # type: ignore[arg-type]
+            saved = _loaded(events[0], output, device)
+            n = output.subjects or saved.training_["subjects"]
+            return _release(_Fitted(saved, None), n, seed, output, release) if main else None
+        settings = SCHEMA.parse(model.overrides or [])
         sources, table = covariates.open(reading, None), read_events(events, **reading.arguments())
         people = sources.covariates(table)
         facts: Any = {} if people is None else people.drop(columns=["subject", "time"], errors="ignore")
         output.check(dict(table.filter(["system", "code"]).items()), dict(facts.items()))
-    generator = _fitted(generator, table, people, model, main)
-    if main and model.save:
-        generator.save(model.save)
-        say(f"Saved the generator to {model.save}.")
-    if main:
-        _write(generator, output, output.subjects or table["subject"].nunique(), seed)
+        generator = HistoryGenerator(
+            min_count=model.min_count,
+            categorical=listed_columns(model.categorical, facts, "--categorical") or None,
+            numeric=listed_columns(model.numeric, facts, "--numeric") or None,
+            max_steps=model.max_steps,
+            settings=settings,
+            device=device,
+            random_state=seed,
+        )
+    if people is not None:
+        release = replace(release, outputs=[output.out, output.people])
+    fitted = _fit(generator, table, people, model, main)
+    return _release(fitted, output.subjects or table["subject"].nunique(), seed, output, release) if main else None

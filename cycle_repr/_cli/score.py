@@ -14,16 +14,19 @@ import typer
 
 from .messages import say
 from .options import check_outputs, option, report_files
+from .release import end_with_alarm, show_report
 from cycle_repr._cli.table_options import (
     Categorical,
     Drop,
     Id,
+    MinCount,
     Sensitive,
+    Subject,
     TableFile,
     Target,
     Text,
     listed_columns,
-    warn_of_leaks,
+    subject_columns,
 )
 from ..errors import InputError
 
@@ -35,7 +38,9 @@ def _read_like(real: "pd.DataFrame", path: Path, drop: list[str], ways: list[Tab
     text = [name for name, column in real.items() if column.dtype.kind in "OT" and column.count()]
     for way in ways[:-1]:
         with suppress(InputError):
-            return way.read(path, drop, text, strict=False)
+            rows = way.read(path, drop, text, strict=False)
+            if rows.columns.isin(real.columns).all():
+                return rows
     return ways[-1].read(path, drop, text, strict=False)
 
 # %% ../../nbs/library/cli/11_score.ipynb #4d56377a
@@ -61,11 +66,14 @@ def score(
     categorical: Categorical = None,
     text: Text = None,
     id: Id = None,
+    subject: Subject = None,
+    min_count: MinCount = 5,
     file: TableFile,
 ) -> None:
     """Score a synthetic table against the real one, and audit it for leaks and broken rules.
 
-    Utility, detection and the inference attacks need --held-out. The audit measures risk, and promises no privacy.
+    Utility, detection and the inference attacks need --held-out. On a privacy alarm, the exit status is 3.
+    The audit measures risk, and promises no privacy.
     """
     from cycle_repr._evaluation.synthetic.protocol import evaluate_table
     from cycle_repr._io.writing import check_writable
@@ -91,11 +99,13 @@ def score(
         categorical=listed_columns(categorical, table, "--categorical"),
         sensitive=listed_columns(sensitive, table, "--sensitive"),
         ids=listed_columns(id, table, "--id"),
+        subject=subject_columns(subject, table),
+        min_count=min_count,
         random_state=seed,
     )
-    page = report.save(out)
-    print(report)
-    say(f"Saved the report to {page}.")
+    files = {"Real": real, "Held out": held_out, "Synthetic": synthetic}
+    show_report(report, {role: str(path) for role, path in files.items() if path}, out)
     if near_copies:
         _write_near_copies(report.near_copies, near_copies)
-    warn_of_leaks(report)
+    if report.alarm:
+        end_with_alarm(f"Don't share {synthetic} until you know why.")

@@ -6,15 +6,16 @@
 __all__ = ['synthesize']
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #7f6f29a0
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from .messages import say, with_progress
 from .options import Device, all_processes, check_outputs, model_files, option, report_files
+from .release import MOST_AUDITED, Audited, Release, coverage, look_ahead, with_model_check
 from cycle_repr._cli.table_options import (
     AllowFormulas,
     Columns,
@@ -26,19 +27,20 @@ from cycle_repr._cli.table_options import (
     assignments,
     listed_columns,
     refuse_training_options,
-    warn_of_leaks,
 )
 from ..errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cycle_repr._evaluation.synthetic.alignment import RealTable
+    from cycle_repr._evaluation.synthetic.report import TableReport
     from cycle_repr._synthesizer.estimator import CoDi
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #3e6a21de
 @dataclass(frozen=True)
 class _Report:
-    report: Annotated[Path | None, option("Report", "FOLDER", "Hold rows out, and score and audit the model.")] = None
+    report: Annotated[Path | None, option("Report", "FOLDER", "Hold people out, and save a report on the rows.")] = None
     target: Target = None
     held_out: Annotated[float | None, option("Report", "SHARE", "By default a third, up to 10,000 rows.")] = None
     sensitive: Sensitive = None
@@ -67,80 +69,110 @@ class _Output:
         return {name: text or None for name, text in assignments(self.given, columns, "--given").items()} or None
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #65cdbca3
-def _write(codi: "CoDi", train: "pd.DataFrame | None", n_rows: int, output: _Output) -> None:
-    from cycle_repr._io.writing import write_table
-
-    given = output.condition(codi.columns_.index)
-    batches = codi.stream(n_rows, random_state=output.seed, given=given)
-    if output.reject_near_copies:
-        from cycle_repr._evaluation.synthetic.rejection import NearCopyFilter, filtered_batches
-
-        batches = filtered_batches(batches, codi, NearCopyFilter(train, codi), given, output.seed)
-    write_table(with_progress(batches, "Sampling", "rows", n_rows), output.out)
-    say(f"Wrote {n_rows:,} synthetic rows to {output.out}. Synthetic is not the same as private.")
-
-# %% ../../nbs/library/cli/09_synthesize.ipynb #c5aff0e6
-def _codi_then(finish: Callable[["CoDi", "pd.DataFrame"], None], output: _Output) -> type["CoDi"]:
-    """A kind of `CoDi` that passes itself and its table to `finish` as soon as it is fitted."""
+def _unfitted(arguments: dict[str, Any], output: _Output) -> "CoDi":
     from cycle_repr._synthesizer import estimator
 
     class CoDi(estimator.CoDi):
-        def fit(self, table: "pd.DataFrame", **options: Any) -> Self:
-            finish(super().fit(table, **options), table)
-            return self
-
         def _prepare(self, table: "pd.DataFrame") -> Any:
             job = super()._prepare(table)
-            untrained = job.learned()  # it can already tell whether it will accept --given
+            untrained = job.learned()
             estimator.read_given(untrained["model_"], untrained["_table"], 2, output.condition(table))
             return job
 
-    return CoDi
+    return CoDi(**arguments)
 
-# %% ../../nbs/library/cli/09_synthesize.ipynb #b84ee432
-def _fit(
-    arguments: dict[str, Any],
-    table: "pd.DataFrame",
-    finish: Any,
-    checkpoint: Path | None,
-    report: _Report,
-    output: _Output,
-) -> None:
-    from cycle_repr._evaluation.synthetic.protocol import evaluate_table
+# %% ../../nbs/library/cli/09_synthesize.ipynb #c5aff0e6
+class _Fitted(NamedTuple):
+    codi: "CoDi"
+    real: "RealTable | None"  # None if there is nothing to audit against
+    target: int | None = None
+    trial: "TableReport | None" = None
+
+
+def _fit(codi: "CoDi", table: "pd.DataFrame", checkpoint: Path | None, report: _Report, output: _Output) -> _Fitted:
+    from cycle_repr._evaluation.synthetic.alignment import RealTable, TooFewPeople
+    from cycle_repr._evaluation.synthetic.protocol import clone_for, evaluate_table, target_position
     from cycle_repr._training.devices import is_main_process
 
-    def fit_every_row(*_: Any) -> None:
-        folder = checkpoint / "refit" if checkpoint and report.refit else checkpoint
-        _codi_then(finish, output)(**arguments).fit(table, checkpoint=folder, progress=is_main_process())
+    fitting: dict[str, Any] = {"checkpoint": checkpoint, "progress": is_main_process()}
+    sensitive, trial = listed_columns(report.sensitive, table, "--sensitive"), None
+    if report.report and not report.refit:
+        real = RealTable(table, codi, report.held_out, sensitive=sensitive, seed=output.seed)
+        target = target_position(real, report.target)
+        codi = clone_for(real, codi).fit(real.train_rows.reset_index(drop=True), **fitting)
+        say(f"Held out {len(real.held_out.rows):,} rows for the report.")
+        say(f"The model has seen only the other {len(real.train_rows):,} rows. Add --refit to use them all.")
+        return _Fitted(codi, real, target)
+    if report.refit:
+        trial = evaluate_table(
+            table,
+            codi,
+            held_out=report.held_out,
+            target=report.target,
+            fit_params=fitting,
+            random_state=output.seed,
+            sensitive=sensitive,
+            reject_near_copies=output.reject_near_copies,
+        )
+        fitting["checkpoint"] = checkpoint and checkpoint / "refit"
+    try:
+        everyone = RealTable(table, codi, held_out=False, seed=output.seed)
+    except TooFewPeople:
+        if output.reject_near_copies:
+            raise
+        everyone = None
+    return _Fitted(codi.fit(table, **fitting), everyone, trial=trial)
 
-    if report.report is None:
-        return fit_every_row()
-    scored = evaluate_table(
-        table,
-        _codi_then(fit_every_row if report.refit else finish, output)(**arguments),
-        held_out=report.held_out,
-        target=report.target,
-        fit_params={"checkpoint": checkpoint, "progress": is_main_process()},
-        random_state=arguments["random_state"],
-        sensitive=listed_columns(report.sensitive, table, "--sensitive"),
-        reject_near_copies=output.reject_near_copies,
-    )
-    if is_main_process():
-        _show(scored, report.report, report.refit)
+# %% ../../nbs/library/cli/09_synthesize.ipynb #b84ee432
+def _audited(fitted: _Fitted, real: "RealTable", rows: "pd.DataFrame", given: list[Any], rejected: bool) -> Audited:
+    from cycle_repr._evaluation.synthetic.protocol import TableAudit
+
+    audit, trial = TableAudit(real, rows, given), fitted.trial
+
+    def report() -> "TableReport":
+        own = audit.report(fitted.codi, fitted.target, rejected)
+        return own if trial is None else own._with_trial(trial)
+
+    return Audited(audit.audit.alarm or (trial is not None and trial._attacks()["alarm"].any()), report)
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #86b115b6
-def _show(scored: Any, folder: Path, refit: bool) -> None:
-    page, rows = scored.save(folder), scored.record["rows"]
-    print(scored)
-    say(f"Held out {rows['held_out']:,} rows for the report. Saved it to {page}.")
-    if refit:
-        say(f"The report is of a model trained on {rows['train']:,} rows, not of the one that wrote the output.")
-    else:
-        say(f"The model has seen only the other {rows['train']:,} rows. Add --refit to train on them all as well.")
-    warn_of_leaks(scored)
+def _release(fitted: _Fitted, n_rows: int, output: _Output, release: Release) -> None:
+    import pandas as pd
+
+    from cycle_repr._evaluation.synthetic.alignment import LEAST_ROWS
+    from cycle_repr._evaluation.synthetic.rejection import NearCopyFilter, filtered_batches
+    from cycle_repr._io.writing import write_table
+
+    codi, real, given = fitted.codi, fitted.real, output.condition(fitted.codi.columns_.index)
+    keep = NearCopyFilter(real) if real is not None and output.reject_near_copies else None
+
+    def draw(n: int, seed: int) -> Iterator[pd.DataFrame]:
+        batches = codi.stream(n, random_state=seed, given=given)
+        return batches if keep is None else filtered_batches(batches, codi, keep, given, seed)
+
+    batches, audited = with_progress(draw(n_rows, output.seed), "Sampling", "rows", n_rows), None
+    if real is not None:
+        first, batches = look_ahead(batches, len)
+        more = list(draw(LEAST_ROWS, output.seed + 1)) if n_rows < LEAST_ROWS else []
+        rows = pd.concat(first + more, ignore_index=True)
+        audited = _audited(fitted, real, rows, list(given or ()), output.reject_near_copies)
+        audited = audited._replace(coverage=coverage(len(rows), n_rows, "rows"))
+        size = min(len(real.train_rows), MOST_AUDITED)
+        if release.save and (given or keep or n_rows < size):
+            plain = codi.sample(size, random_state=output.seed)
+            audited = with_model_check(audited, lambda: _audited(fitted, real, plain, [], rejected=False))
+
+    def write() -> None:
+        if release.save:
+            codi.save(release.save)
+            say(f"Saved the model to {release.save}.")
+        write_table(batches, output.out)
+        say(f"Wrote {n_rows:,} synthetic rows to {output.out}.")
+
+    release.finish(audited, write)
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #713b91e1
-def _check_options(table: Path, output: _Output, report: _Report, model: TableModel, main: bool) -> None:
+def _check_options(table: Path, output: _Output, report: _Report, release: Release, main: bool) -> None:
     if report.report is None and report != _Report():
         raise InputError("--target, --held-out, --sensitive and --refit belong to a report. Add --report FOLDER.")
     if table.is_dir() and output.reject_near_copies:
@@ -148,9 +180,9 @@ def _check_options(table: Path, output: _Output, report: _Report, model: TableMo
     if main:
         outputs = {
             "--out": [output.out],
-            "--report": report_files(report.report, on_table=True),
-            "--save": model_files(model.save, "CoDi"),
-            "--checkpoint": model_files(model.checkpoint, "checkpoint"),
+            "--report": report_files(release.report_folder, on_table=True),
+            "--save": model_files(release.save, "CoDi"),
+            "--checkpoint": model_files(release.checkpoint, "checkpoint"),
         }
         check_outputs(outputs, inputs=[] if table.is_dir() else [table])
 
@@ -167,28 +199,26 @@ def synthesize(
 ) -> None:
     """Learn a table of numbers, dates and categories, and write made-up rows like its own.
 
+    The rows are audited first. On a privacy alarm, only a report is written, and the exit status is 3.
     Running it again gives the same rows, unless you change --seed. Synthetic is not the same as private.
     """
     from cycle_repr._io.writing import check_writable
     from cycle_repr._synthesizer.estimator import CoDi
 
-    def finish(codi: CoDi, train: "pd.DataFrame | None") -> None:
-        if main and model.save:
-            codi.save(model.save)
-            say(f"Saved the model to {model.save}.")
-        if main:
-            _write(codi, train, n_rows, output)
-
+    release = Release([table], [output.out], report.report, model.save, model.checkpoint)
     with all_processes() as main:
-        _check_options(table, output, report, model, main)
+        _check_options(table, output, report, release, main)
         if table.is_dir():
             refuse_training_options(table, columns, report, model, file)
             saved = CoDi.load(table, device=device)
             n_rows = saved.training_["rows"] if output.rows is None else output.rows
             check_writable(output.out, n_rows, saved.model_.layout.categories(), output.allow_formulas)
-            return finish(saved, None)
+            return _release(_Fitted(saved, None), n_rows, output, release) if main else None
         arguments = model.arguments() | {"device": device, "random_state": output.seed}
         real = file.read(table, columns.drop, columns.text)
-        arguments, n_rows = arguments | columns.arguments(real), len(real) if output.rows is None else output.rows
-        check_writable(output.out, n_rows, dict(real.drop(columns=arguments["ids"]).items()), output.allow_formulas)
-    return _fit(arguments, real, finish, model.checkpoint, report, output)
+        arguments |= columns.arguments(real)
+        n_rows = len(real) if output.rows is None else output.rows
+        learned = real.drop(columns=arguments["ids"]).drop(columns=arguments["subject"] or [], errors="ignore")
+        check_writable(output.out, n_rows, dict(learned.items()), output.allow_formulas)
+    fitted = _fit(_unfitted(arguments, output), real, model.checkpoint, report, output)
+    return _release(fitted, n_rows, output, release) if main else None

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from test_cli_fit import torchrun
 
-from cycle_repr import HistoryGenerator, read_events
+from cycle_repr import HistoryGenerator, SyntheticHistories, read_events
 
 QUICK = "synthesize-histories events.csv --max-steps 3 --min-count 1"
 
@@ -34,10 +34,33 @@ def test_the_files_hold_the_saved_generator_s_subjects(people, run):
 
 @pytest.mark.parametrize(("flag", "subjects"), [("", 400), ("--refit", 600)])
 def test_a_report_holds_subjects_out(run, flag, subjects):
-    done = run(f"{QUICK} --report report {flag} --save saved --subjects 10 --out made.csv")
+    done = run(f"{QUICK} --report report {flag} --save saved --subjects 100 --out made.csv")
     assert "Boosted trees could tell" in done.out
-    assert "Another 200 were held out" in Path("report/report.html").read_text(encoding="utf-8")
+    page = Path("report/report.html").read_text(encoding="utf-8")
+    assert f"100 synthetic subjects, from {subjects} real ones" in page
+    assert ("with 200 held out. It made none" if flag else "Another 200 were held out") in page
     assert HistoryGenerator.load("saved").training_["subjects"] == subjects
+
+
+def test_an_alarm_writes_the_report_and_nothing_else(people, run, workspace, simulated, monkeypatch):
+    longest = simulated[simulated["subject"].isin(simulated["subject"].value_counts().index[:10])]
+    copies = SyntheticHistories(longest.assign(subject="copy " + longest["subject"]), None)
+    monkeypatch.setattr(HistoryGenerator, "stream", lambda *_, **__: iter([copies]))
+    before = {path.name for path in workspace.iterdir()}
+    done = run(f"{QUICK} --covariates people.csv --subjects 10 --save saved --out made.csv", status=3)
+    assert {path.name for path in workspace.iterdir()} == {*before, "made-report"}
+    assert "10 of 10 synthetic records are exact copies of uncommon histories" in " ".join(done.out.split())
+    assert done.err.splitlines()[-1].endswith("Not written: made.csv, covariates-made.csv, saved.")
+
+
+def test_the_dates_of_a_real_record_reach_no_output(run, real_data):
+    source = real_data / "mimic4_demo"
+    run(f"synthesize-histories {source} --max-steps 3 --report report --save saved --out made.csv")
+    files = [Path("made.csv"), Path("saved/model.json"), *Path("report").glob("[!.]*")]
+    text = "".join(path.read_text(encoding="utf-8") for path in files)
+    real = read_events(source)
+    moments = pd.concat([real["time"], real["visit_start"], real["death_time"]]).dropna().dt.strftime("%Y-%m-%d %H:%M")
+    assert [moment for moment in moments.unique() if moment in text] == []
 
 
 @pytest.mark.parametrize(

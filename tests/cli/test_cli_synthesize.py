@@ -4,12 +4,13 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from cycle_repr import CoDi, InputError, read_table, simulate_circles
-from cycle_repr._evaluation.synthetic import fidelity, rejection
+from cycle_repr._evaluation.synthetic import alignment, fidelity, rejection
 from cycle_repr._io.writing import write_table
 
 QUICK = "--max-steps 2 --set width=8 --set diffusion_steps=4"
@@ -54,7 +55,10 @@ def test_a_refit_writes_from_every_row_and_rejection_replaces_what_is_flagged(ru
     done = run(f"synthesize real.csv --out fake.csv {options} {QUICK}")
     rows, plain = read_table("fake.csv"), CoDi.load("model").sample(120)
     assert CoDi.load("model").training_["rows"] == len(rows) == 120
-    assert "The report is of a model trained on 80 rows" in done.err
+    record = json.loads(Path("report/record.json").read_bytes())
+    assert (record["rows"], record["trial"]["train"]) == ({"train": 120, "held_out": 0, "synthetic": 120}, 80)
+    assert "Attribute, trial model: ward" in done.out
+    assert "It made none of the output" in Path("report/report.html").read_text(encoding="utf-8")
     assert "rejected before scoring" in done.out
     assert f"Replaced {(plain['ward'] == '7').sum()} of 120 rows" in done.err
     assert set(plain["ward"]) - set(rows["ward"]) == {"7"}
@@ -71,6 +75,82 @@ def test_the_rows_and_the_model_survive_a_report_that_fails(run, monkeypatch, er
     assert "Wrote 120 synthetic rows" in done.err
     pd.testing.assert_frame_equal(read_table("fake.csv"), CoDi.load("model").sample(120))
     assert not Path("report").exists()
+
+
+@pytest.mark.parametrize("options", ["", "--refit", "--rows 40 --given ward=007"])
+def test_the_report_is_of_the_rows_that_are_written(run, monkeypatch, options):
+    audited, line_up = [], alignment.RealTable.line_up
+    monkeypatch.setattr(alignment.RealTable, "line_up", lambda self, rows: audited.append(rows) or line_up(self, rows))
+    done = run(f"synthesize real.csv --out fake.csv --report report {options} {QUICK}")
+    pd.testing.assert_frame_equal(audited[-1].sort_index(), read_table("fake.csv"))
+    assert done.out.startswith("Real: real.csv\nSynthetic: fake.csv\n")
+
+
+@pytest.fixture
+def leak(monkeypatch):
+    """Makes the model return real rows, in every sample that has at least so many."""
+
+    def leak(least_rows=0):
+        real, stream = read_table("real.csv"), CoDi.stream
+
+        def leaky(self, n_rows, **options):
+            return iter([real[:n_rows]]) if n_rows >= least_rows else stream(self, n_rows, **options)
+
+        monkeypatch.setattr(CoDi, "stream", leaky)
+
+    return leak
+
+
+@pytest.mark.parametrize(
+    ("options", "folder"),
+    [("", "fake-report"), ("--rows 3", "fake-report"), ("--report r", "r"), ("--report r --refit", "r")],
+)
+def test_an_alarm_writes_the_report_and_nothing_else(run, leak, workspace, options, folder):
+    leak()
+    done = run(f"synthesize real.csv --out fake.csv --save model {options} {QUICK}", status=3)
+    assert {path.name for path in workspace.iterdir()} == {"real.csv", folder}
+    assert done.err.splitlines()[-1].endswith("signs of a leak. Not written: fake.csv, model.")
+    assert "Not written: fake.csv, model." in Path(folder, "report.html").read_text(encoding="utf-8")
+
+
+def test_an_alarm_leaves_earlier_rows_alone_and_says_so(run, leak):
+    Path("fake.csv").write_text("earlier")
+    leak()
+    done = run(f"synthesize real.csv --out fake.csv {QUICK}", status=3)
+    assert Path("fake.csv").read_text() == "earlier"
+    assert done.err.splitlines()[-1].endswith("from an earlier run that this audit doesn't cover: fake.csv.")
+
+
+def test_a_few_harmless_rows_do_not_let_a_leaky_model_be_saved(run, leak):
+    leak(least_rows=100)
+    done = run(f"synthesize real.csv --rows 20 --out fake.csv --save model {QUICK}", status=3)
+    assert "a plain sample of the model" in done.out
+    assert not Path("model").exists()
+    run(f"synthesize real.csv --rows 20 --out fake.csv {QUICK}")
+
+
+def test_what_was_not_audited_is_said(run, monkeypatch):
+    run(f"synthesize real.csv --rows 0 --out fake.csv --save model --report report {QUICK}")
+    assert "0 rows were audited with 10 more" in Path("report/report.html").read_text(encoding="utf-8")
+    assert "Not audited" in run("synthesize model --out fake.csv").err
+    read_table("real.csv")[:7].to_csv("tiny.csv", index=False)
+    assert "Not audited" in run(f"synthesize tiny.csv --min-count 1 --out fake.csv {QUICK}").err
+
+
+def test_people_are_named_by_subject(run, refused):
+    rng = np.random.default_rng(0)
+    born = pd.Timestamp("1940-01-01") + pd.to_timedelta(rng.integers(25_000, size=60), "D")
+    people = pd.DataFrame({"who": range(60), "born": born, "sex": ["F", "M"] * 30})
+    visits = people.loc[people.index.repeat(6)].assign(pulse=rng.integers(50, 99, 360))
+    visits.to_csv("visits.csv", index=False)
+    assert "--subject" in refused(f"synthesize visits.csv --drop who --out fake.csv {QUICK}")
+    run(f"synthesize visits.csv --subject who --report report --out fake.csv {QUICK}")
+    assert json.loads(Path("report/record.json").read_bytes())["people"] == {
+        "train": 40,
+        "held_out": 20,
+        "synthetic": 360,
+    }
+    assert read_table("fake.csv")["born"].isin(born).mean() < 0.05
 
 
 def test_outputs_may_share_a_folder_and_a_terminal_may_lack_characters(run, monkeypatch):

@@ -43,8 +43,8 @@ def changed(column, values):
             changed("shipped", lambda t: t["ordered"] - pd.Timedelta("1D")),
             {"days = (shipped - ordered) / '1 day'": "derived=", "shipped >= ordered": "rules=['shipped >= ordered']"},
         ),
-        (changed("town", lambda t: "D"), {"shop determines town": "CoDi", "manager determines town": "CoDi"}),
-        (changed("manager", lambda t: "new"), {"shop and manager determine each other": "CoDi"}),
+        (changed("town", lambda t: "D"), {"shop determines town": "drop", "manager determines town": "drop"}),
+        (changed("manager", lambda t: "new"), {"shop and manager determine each other": "drop"}),
     ],
 )
 def test_each_kind_of_rule_is_listed_with_its_share_and_its_remedy(synthetic, expected):

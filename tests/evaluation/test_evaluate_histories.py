@@ -33,7 +33,9 @@ def test_planted_copies_are_named_and_no_timeline_is_shown(sets, tmp_path):
 def test_a_fresh_sample_passes_and_text_stays_text(sets):
     train, held_out, fresh = (e.assign(system="", code="<b>$" + e["code"] + "_{$") for e in sets)
     secret = train[:1].assign(code="one of a kind")
-    report = evaluate_histories(pd.concat([train, secret]), pd.concat([fresh, secret]), held_out=held_out)
+    made = pd.concat([fresh, secret.assign(subject="real2-0")])
+    held_out = pd.concat([held_out, secret.assign(subject="real1-0")])
+    report = evaluate_histories(pd.concat([train, secret]), made, held_out=held_out)
     page = report._repr_html_()
     assert not report.privacy["alarm"].any()
     assert report.scores.loc["synthetic", "detection"] < 0.58 < report.scores.loc["codes shuffled", "detection"]
@@ -57,9 +59,11 @@ def test_a_generator_is_never_scored_on_subjects_that_it_saw(sets):
     train, held_out, _ = (events[events["subject"].str[-1] < "2"] for events in sets)
     generator = HistoryGenerator(max_steps=1, settings={"width": 8}).fit(train, progress=False)
     assert evaluate_histories(pd.concat([train, held_out]), generator).model is generator
-    with pytest.warns(UserWarning, match="a copy of it is fitted"):
-        report = evaluate_histories(train, generator, fit_params={"progress": False})
-    assert len(report.model.seen_) == report.record["subjects"]["train"] == 67
+    report = evaluate_histories(train, generator, fit_params={"progress": False})
+    assert report.model is generator
+    assert (report.record["subjects"]["held_out"], report.record["trial"]["train"]) == (0, 67)
+    assert report.scores["detection"].notna()[["synthetic", "trial model: synthetic"]].tolist() == [False, True]
+    assert "It made none of the output" in report._repr_html_()
     with pytest.raises(InputError, match="100 of the held-out subjects are also training subjects"):
         evaluate_histories(held_out, generator, held_out=train)
 

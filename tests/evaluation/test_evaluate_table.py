@@ -32,7 +32,7 @@ def test_fresh_rows_pass_and_copies_are_called_out():
     good, bad = (evaluate_table(train, rows, held_out=unseen, target="x") for rows in (fresh, train[:300]))
     assert "couldn't tell" in good.verdict
     assert "R²" in good.verdict
-    assert "not the same as private" in repr(good)
+    assert "not the same as private" in " ".join(repr(good).split())
     assert "memorising" not in repr(good)
     assert "100.0% of the synthetic rows equal a training row" in repr(bad)
 
@@ -172,3 +172,14 @@ def test_dates_with_and_without_a_zone_are_not_compared():
     real = pd.DataFrame({"when": DAYS})
     with pytest.raises(InputError, match="'when' doesn't hold numbers, or dates, in every table"):
         evaluate_table(real, real.assign(when=DAYS.dt.tz_localize(PARIS)), held_out=real)
+
+
+def test_the_whole_table_decides_which_columns_are_accepted():
+    """A label for every second row passes, and looks like free text in two thirds of the rows."""
+    table = simulate_circles(120).assign(batch=[f"batch {i // 2}" for i in range(120)])
+    with pytest.raises(InputError, match="'batch' looks like ids"):
+        CoDi(**QUICK).fit(table.sample(80, random_state=0))
+    with pytest.warns(UserWarning, match="batch"):
+        CoDi(**QUICK).fit(table, progress=False)
+    with pytest.warns(UserWarning, match="batch"):
+        assert not evaluate_table(table, CoDi(**QUICK), fit_params={"progress": False}).alarm

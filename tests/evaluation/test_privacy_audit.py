@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy.stats import fisher_exact
 
-from cycle_repr import InputError, TableReport, evaluate_table, read_table, without_near_copies
+from cycle_repr import InputError, evaluate_table, read_table, without_near_copies
 from cycle_repr._evaluation.synthetic import disclosure
-from cycle_repr._evaluation.synthetic.linkage import RowIndex, cross_links
-from cycle_repr._evaluation.synthetic.privacy import audit_table
+from cycle_repr._evaluation.synthetic.linkage import RowIndex, cross_links, one_row_each
+from cycle_repr._evaluation.synthetic.privacy import Roles, audit_table
 
 NUMERIC = ["age", "glucose", "bmi", "pay"]
 
@@ -35,40 +35,48 @@ DISGUISED = {
 }
 
 
+def audited(train, held_out, synthetic, numeric, sensitive=()):
+    """The audit of tables with a row for each person, and only the flagged rows as its near-copies."""
+    samples = map(one_row_each, [train, train[:0] if held_out is None else held_out, synthetic])
+    audit = audit_table(*samples, Roles(numeric, sensitive))
+    return audit._replace(near_copies=audit.near_copies.query("flagged"))
+
+
 def among_fresh(planted):
     return pd.concat([planted, FRESH], ignore_index=True)
 
 
 @pytest.mark.parametrize(("leak", "rows"), [*((leak, 40) for leak in DISGUISED), ("exact", 1), ("nudged", 3)])
 def test_planted_rows_are_flagged_and_traced_to_their_originals(leak, rows):
-    audit = audit_table(TRAIN, HELD_OUT, among_fresh(DISGUISED[leak][:rows]), NUMERIC)
+    audit = audited(TRAIN, HELD_OUT, among_fresh(DISGUISED[leak][:rows]), NUMERIC)
     found = audit.near_copies["training_row"].reindex(range(rows))
     assert (found == found.index).mean() >= 0.9
-    assert audit.checks.loc[("near-copies", "all rows"), "alarm"]
+    assert audit.checks.loc[("near-copies", "the closest rows"), "alarm"]
+    assert audit.checks.loc[("near-copies", "all rows"), "alarm"] == (rows == 40)
 
 
 @pytest.mark.parametrize("held_out", [HELD_OUT, None])
 def test_fresh_rows_raise_no_alarm(held_out):
-    audit = audit_table(TRAIN, held_out, FRESH, NUMERIC, ["stroke", "pay"])
+    audit = audited(TRAIN, held_out, FRESH, NUMERIC, ["stroke", "pay"])
     assert not audit.checks["alarm"].any()
     assert len(audit.near_copies) <= 15
 
 
 def test_a_coarse_table_whose_rows_all_repeat_raises_no_alarm():
     tables = [table[["sex", "work", "stroke"]] for table in (TRAIN, HELD_OUT, FRESH)]
-    assert not audit_table(*tables, [], ["stroke"]).checks["alarm"].any()
+    assert not audited(*tables, [], ["stroke"]).checks["alarm"].any()
 
 
 def test_one_persons_several_training_rows_do_not_blunt_the_test():
     twice = pd.concat([TRAIN, TRAIN.assign(pay=TRAIN["pay"] + 1)]).sample(frac=1, random_state=0, ignore_index=True)
-    audit = audit_table(twice, HELD_OUT, among_fresh(DISGUISED["nudged"]), NUMERIC)
+    audit = audited(twice, HELD_OUT, among_fresh(DISGUISED["nudged"]), NUMERIC)
     assert audit.near_copies.index.isin(range(40)).sum() >= 36
 
 
 def test_a_copy_with_a_new_id_repeated_many_times_is_found_by_both_attacks():
     synthetic = among_fresh(pd.concat([DISGUISED["jittered"]] * 8))
     tables = [t.assign(key=[f"{i}-{n}" for n in range(len(t))]) for i, t in enumerate([TRAIN, HELD_OUT, synthetic])]
-    audit = audit_table(*tables, NUMERIC)
+    audit = audited(*tables, NUMERIC)
     assert audit.near_copies.index.isin(range(320)).sum() >= 288
     assert audit.checks.loc[("membership", "training rows"), "alarm"]
 
@@ -78,8 +86,8 @@ def test_the_real_stroke_patients_are_caught(real_data):
     train, held_out, innocent = rows[:2_400], rows[2_400:3_600], rows[3_600:]
     planted = train[train["stroke"] == 1].assign(avg_glucose_level=train["avg_glucose_level"] + 0.01)
     numeric = ["age", "avg_glucose_level", "bmi"]
-    assert not audit_table(train, held_out, innocent, numeric, ["stroke"]).checks["alarm"].any()
-    audit = audit_table(train, held_out, pd.concat([planted, innocent], ignore_index=True), numeric, ["stroke"])
+    assert not audited(train, held_out, innocent, numeric, ["stroke"]).checks["alarm"].any()
+    audit = audited(train, held_out, pd.concat([planted, innocent], ignore_index=True), numeric, ["stroke"])
     assert audit.near_copies["training_row"][range(len(planted))].tolist() == planted.index.tolist()
     lines = [("near-copies", "stroke: 1"), ("membership", "training rows"), ("attribute", "stroke: 1")]
     assert audit.checks.loc[lines, "alarm"].all()
@@ -87,29 +95,36 @@ def test_the_real_stroke_patients_are_caught(real_data):
 
 def test_the_tests_keep_their_level_under_the_null():
     rng = np.random.default_rng(0)
-    draws = [(rng.exponential(size=(400, 3)), rng.exponential(size=(100, 3))) for _ in range(200)]
-    assert 0.005 < np.mean([disclosure.p_values(*draw) <= disclosure.LEVEL for draw in draws]) < 0.012
-    assert np.mean([disclosure.leak_test(*draw) <= disclosure.LEVEL for draw in draws]) <= 0.02
+
+    def links(n):
+        return disclosure.Links(rng.exponential(size=(n, 3)), np.zeros((n, 3), int), np.arange(n))
+
+    draws = [(links(400), links(100)) for _ in range(200)]
+    assert 0.005 < np.mean([disclosure.judge(*draw)["flagged"] for draw in draws]) < 0.012
+    findings = [disclosure.near_copy_findings(*draw, "rows", {}).values() for draw in draws]
+    assert np.mean([any(finding.alarm for finding in some) for some in findings]) <= 0.02
 
 
-def test_the_core_takes_sparse_counts_of_codes():
-    counts = sparse.random(900, 300, 0.05, "csr", random_state=0).ceil()
-    train, held_out, synthetic = counts[:300], counts[300:600], sparse.vstack([counts[:10], counts[600:]])
-    scores, control = (disclosure.feature_closeness(train, rows, 0.01, "cosine") for rows in (synthetic, held_out))
-    assert (disclosure.p_values(scores, control)[:10] <= disclosure.LEVEL).all()
-    assert disclosure.leak_test(scores, control) <= disclosure.LEVEL < disclosure.leak_test(scores[10:], control)
+@pytest.mark.parametrize("counts", [(9, 300, 1, 200), (40, 500, 20, 500), (450, 500, 400, 500), (60, 60, 25, 30)])
+def test_two_counts_are_compared_no_more_boldly_than_by_fishers_test(counts):
+    found, rows, by_chance, others = counts
+    exact = fisher_exact([[found, rows - found], [by_chance, others - by_chance]], "greater").pvalue
+    assert exact <= disclosure.compare_counts(*counts).p_value < max(30 * exact, 1e-4)
 
 
 def test_the_search_agrees_with_brute_force_and_ignores_the_order_of_queries():
-    index = RowIndex(TRAIN, NUMERIC)
-    links, gaps = index.link(FRESH[:200]), np.minimum(np.abs(index._points(FRESH[:200])[:, None] - index.points), 1)
+    index = RowIndex(one_row_each(TRAIN), NUMERIC)
+    links, gaps = (
+        index.link(one_row_each(FRESH[:200])),
+        np.minimum(np.abs(index._points(FRESH[:200])[:, None] - index.points), 1),
+    )
     assert (links.nearest[:, 0] == gaps.sum(2).argmin(1)).mean() > 0.9
-    np.testing.assert_array_equal(index.link(FRESH[:200][::-1]).closeness[::-1], links.closeness)
+    np.testing.assert_array_equal(index.link(one_row_each(FRESH[:200][::-1])).closeness[::-1], links.closeness)
 
 
 def test_a_large_table_gives_a_bounded_control_that_never_links_a_row_to_itself(monkeypatch):
     monkeypatch.setattr("cycle_repr._evaluation.synthetic.linkage.MAX_CONTROL", 50)
-    links = cross_links(TRAIN, NUMERIC)
+    links = cross_links(one_row_each(TRAIN), NUMERIC)
     assert len(links.nearest) == 50
     assert (links.nearest % 20 != 0).all()
 
@@ -128,7 +143,7 @@ def report():
 
 def test_the_report_warns_first_and_names_rows_by_their_labels(report):
     assert report.notes[0].startswith("Privacy warning")
-    assert any("'name' looks like ids, names or contact details, and 100%" in note for note in report.notes)
+    assert any("'name' looks like ids, names or contact details, and 220 of 220" in note for note in report.notes)
     assert report.near_copies["training_row"][[f"s{i}" for i in range(20)]].tolist() == [f"r{i}" for i in range(20)]
 
 
@@ -136,16 +151,8 @@ def test_the_saved_report_shows_no_real_row(report, tmp_path):
     report.save(tmp_path)
     texts = [path.read_text(encoding="utf-8") for path in tmp_path.glob("[!.]*")]
     texts += [label.get_text() for axes in report.plot().axes for label in axes.get_yticklabels()]
-    assert "its rarest values" in "".join(texts)
     assert [word for word in ("Secret", "Astronaut", "training_row") if word in "".join(texts)] == []
-    assert json.loads((tmp_path / "record.json").read_bytes())["privacy"][0]["alarm"] is True
-
-
-def test_a_report_with_only_what_the_first_release_recorded_still_renders(report):
-    kept = ("versions", "rows", "numeric", "target", "utility", "model", "settings", "random_state")
-    old = TableReport(report.scores, report.columns, {name: report.record[name] for name in kept}, None, report._plot)
-    assert "Detection" in repr(old)
-    assert "Privacy audit" not in old._repr_html_()
+    assert any(line["alarm"] is True for line in json.loads((tmp_path / "record.json").read_bytes())["privacy"])
 
 
 class Leaky:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Coded', 'code_histories', 'frequencies', 'timings', 'distances', 'first_half', 'usual_outcomes', 'utility',
-           'detection', 'nearness']
+           'detection', 'nearness', 'hash_rows', 'cross_validated_copies']
 
 # %% ../../../nbs/library/evaluation/histories/01_measures.ipynb #7d0e86b2
 from collections.abc import Callable, Sequence
@@ -50,6 +50,10 @@ class Coded:
         """Whether each subject ever has each code."""
         return (self.counts() > 0).astype("f4")
 
+    def nobody(self) -> Self:
+        """A set of histories with the same codes and no subjects."""
+        return type(self)(self.subjects[:0], self.visits[:0], self.by_visit[:0], self.covariates[:0])
+
     def shuffled(self, rng: np.random.Generator) -> Self:
         """The same visits, with the codes dealt out at random."""
         cells = self.by_visit.tocoo()
@@ -83,8 +87,8 @@ def frequencies(coded: Coded) -> dict[str, NDArray[Any]]:
 
 
 def timings(coded: Coded) -> dict[str, pd.Series]:
-    """The four quantities whose distributions `timing` compares."""
-    visits = coded.visits
+    """The four quantities whose distributions `timing` compares, indexed by their owners."""
+    visits = coded.visits.set_index("owner")
     return {
         "Visits per subject": visits.groupby("owner").size(),
         "Codes per visit": visits["size"],
@@ -169,12 +173,30 @@ def _best_jaccard(sets: sp.csr_array, among: sp.csr_array) -> NDArray[Any]:
     return np.concatenate(best)
 
 
+def _long_sets(sides: Sequence[Coded], train: Coded) -> list[sp.csr_array]:
+    """The sets of codes of each side's long histories, in random order."""
+    rng, least = np.random.default_rng(0), min(10, np.quantile(train.sets.sum(1), 0.9, method="lower"))
+    return [side.sets[rng.permutation(np.flatnonzero(side.sets.sum(1) >= least))] for side in sides]
+
+
 def nearness(made: Coded, train: Coded, real: Coded) -> dict[str, float]:
     """`nearer`, the share who are nearer to a training subject, and `copies`, the per cent with their codes."""
-    rng, least = np.random.default_rng(0), min(10, np.quantile(train.sets.sum(1), 0.9, method="lower"))
-    ours, seen, unseen = (c.sets[rng.permutation(np.flatnonzero(c.sets.sum(1) >= least))] for c in (made, train, real))
+    ours, seen, unseen = _long_sets([made, train, real], train)
     ours, n = ours[:2_000], min(seen.shape[0], unseen.shape[0])
-    if not (n and ours.shape[0]):
-        return {"nearer": np.nan, "copies": np.nan}
-    lead = np.sign(_best_jaccard(ours, seen[:n]) - _best_jaccard(ours, unseen[:n]))
-    return {"nearer": float(lead.mean() + 1) / 2, "copies": 100 * float((_best_jaccard(ours, seen) == 1).mean())}
+    scores = {"nearer": np.nan, "copies": np.nan}
+    if ours.shape[0]:
+        scores["copies"] = 100 * float((_best_jaccard(ours, seen) == 1).mean())
+    if ours.shape[0] and n:
+        lead = np.sign(_best_jaccard(ours, seen[:n]) - _best_jaccard(ours, unseen[:n]))
+        scores["nearer"] = float(lead.mean() + 1) / 2
+    return scores
+
+
+def hash_rows(matrix: sp.csr_array) -> NDArray[np.int64]:
+    """A number for each row of zeros and ones, which only equal rows share."""
+    return np.asarray(matrix.astype(np.int64) @ np.random.default_rng(0).integers(2**62, size=matrix.shape[1]))
+
+
+def cross_validated_copies(train: Coded) -> float:
+    """`copies` for each training subject against the others."""
+    return 100 * float(pd.Series(hash_rows(*_long_sets([train], train))).duplicated(keep=False).mean())

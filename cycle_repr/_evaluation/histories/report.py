@@ -6,11 +6,8 @@
 __all__ = ['prevalence_table', 'plot_histories', 'HistoryReport']
 
 # %% ../../../nbs/library/evaluation/histories/03_report.ipynb #58ee9a7d
-import os
-import textwrap
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,20 +15,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .measures import Coded, frequencies, timings
-from ..reports import TEMPLATES, save_report
-from ..synthetic.plots import _REAL, _SYNTHETIC, _plot_numbers
-from ..synthetic.privacy import MIN_SHOWN
-from ..synthetic.report import _privacy_cells, _score_cells
+from ..synthetic.findings import AuditedReport, detection_sentence
+from ..synthetic.plots import _REAL, _SYNTHETIC, plot_numbers
 from ..._io.figures import ReportFigure
+from ..._tables.people import MIN_COUNT
 
 # %% ../../../nbs/library/evaluation/histories/03_report.ipynb #7107855b
 _RARE = 1.0  # per cent
 
 
-def prevalence_table(codes: pd.MultiIndex, train: Coded, made: Coded) -> pd.DataFrame:
+def prevalence_table(codes: pd.MultiIndex, train: Coded, made: Coded, min_shown: int) -> pd.DataFrame:
     """In per cent, for each code that may be shown."""
     shares = {name: 100 * side.sets.mean(0)[:-1].astype(float) for name, side in (("real", train), ("synthetic", made))}
-    table = pd.DataFrame(shares, codes)[train.sets.sum(0)[:-1] >= MIN_SHOWN]
+    table = pd.DataFrame(shares, codes)[train.sets.sum(0)[:-1] >= min_shown]
     return table.assign(rare=table["real"] < _RARE)
 
 
@@ -54,7 +50,9 @@ def _scatter(real: Any, made: Any, title: str, axes: Axes) -> None:
         axes.tick_params(which="minor", labelbottom=False, labelleft=False)
 
 
-def plot_histories(train: Coded, made: Coded, prevalence: pd.DataFrame, figure: Figure | None = None) -> Figure:
+def plot_histories(
+    train: Coded, made: Coded, prevalence: pd.DataFrame, min_shown: int, figure: Figure | None = None
+) -> Figure:
     """Synthetic against training subjects."""
     figure = figure or ReportFigure(figsize=(11, 5.6), layout="constrained")
     (top, bottom), real, ours = figure.subplots(2, 4), frequencies(train), frequencies(made)
@@ -62,121 +60,126 @@ def plot_histories(train: Coded, made: Coded, prevalence: pd.DataFrame, figure: 
         some = prevalence[prevalence["rare"] == rare]
         _scatter(some["real"], some["synthetic"], title, axes)
     for axes, name, title in zip(top[2:], ("pairs", "next"), ("Pairs in a visit", "A code and the next"), strict=True):
-        x, y = (100 * side[name][real[name] >= 2 * MIN_SHOWN] / max(side[name].sum(), 1) for side in (real, ours))
+        x, y = (100 * side[name][real[name] >= 2 * min_shown] / max(side[name].sum(), 1) for side in (real, ours))
         _scatter(x, y, title, axes)
     for axes, (title, values), other in zip(bottom, timings(train).items(), timings(made).values(), strict=True):
         if len(values):
-            _plot_numbers(values, other if len(other) else None, axes)
+            plot_numbers(values, values.index, other if len(other) else None, min_shown, axes)
         axes.set(title=title, yticks=[], xlabel="" if " per " in title else "in the data's smallest step of time")
     bottom[0].legend(frameon=False)
     return figure
 
 # %% ../../../nbs/library/evaluation/histories/03_report.ipynb #7bdbddb8
-def _verdict(report: "HistoryReport") -> str:
-    made, real, n = report.scores.loc["synthetic"], report.scores.loc["training subjects"], report.record["subjects"]
-    noise, auroc = 2 / (2.4 * min(n["held_out"], n["synthetic"], 25_000)) ** 0.5, made["detection"]
-    how = "couldn't" if auroc < 0.5 + noise else "could barely" if auroc < 0.6 else "could"
-    text = f"Boosted trees {how} tell synthetic subjects from real ones (AUROC {auroc:.2f}; a guess is 0.5)."
+def _verdict_sentence(scores: pd.DataFrame, n: dict[str, int]) -> str:
+    made, real = scores.loc["synthetic"], scores.loc["training subjects"]
+    if not n["held_out"]:
+        return (
+            f"The frequencies of the synthetic codes differ from the real ones by {made['codes']:.1f}%. Without "
+            "held-out subjects, utility, detection and nearer can't be measured."
+        )
+    text = detection_sentence(made["detection"], 0.4 * min(n["held_out"], n["synthetic"], 25_000), "subjects")
     if pd.notna(made["utility"]):
         text += (
             f" Trained on synthetic subjects, a model predicts real ones' new codes with AUROC {made['utility']:.3f}; "
             f"trained on the real ones, {real['utility']:.3f}."
         )
-    return text + " The privacy audit found signs of a leak." * bool(report.privacy["alarm"].any())
+    return text
 
 # %% ../../../nbs/library/evaluation/histories/03_report.ipynb #df83be20
-def _cautions(report: "HistoryReport") -> list[str]:
-    n, record = report.record["subjects"], report.record
-    alarms = [
-        f"Privacy warning: {'an attack picks out' if check == 'membership' else 'near-copies make up'} "
-        f"{line['found']:,} of {line['rows']:,} {of.removeprefix('all ')} checked, where chance gives about "
-        f"{line['expected']:,.0f}. Don't share these histories until you know why."
-        for (check, of), line in zip(report.privacy.index, report.privacy.to_dict("records"), strict=True)
-        if line["alarm"]
-    ]
-    applies = {
-        "Synthetic is not the same as private. This report measures some risks and guarantees nothing. Its audit "
-        "reads codes and their order, but not times, values or covariates.": True,
-        f"{record['rare_codes']:,} of the synthetic codes are held by fewer than {MIN_SHOWN} training subjects, and "
-        "could point to them.": record["rare_codes"] > 0,
-        f"{record['unknown_share']:.1%} of the synthetic events have a code that no training subject has. Check that "
-        "both tables spell codes and systems alike.": record["unknown_share"] > 0.05,
-        f"With only {n['held_out']} held-out subjects, the scores are rough, and the audit can miss much.": (
-            n["held_out"] < 500
-        ),
-        "There are fewer synthetic subjects than training ones, which raises their distances and lowers their "
-        "utility beside the training subjects'.": n["synthetic"] < n["train"] / 2,
-    }
-    return alarms + [text for text, condition in applies.items() if condition]
+def _history_cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
+    n, cautions = record["subjects"], []
+    usual = scores["copies"]["held-out subjects" if n["held_out"] else "cross-validated subjects"]
+    if scores["copies"]["synthetic"] >= 1:
+        cautions.append(
+            f"{scores['copies']['synthetic']:.1f}% of the longer synthetic histories have the same set of codes as a "
+            f"training subject, against {usual:.1f}% of other people's real histories."
+        )
+    if record["rare_codes"]:
+        cautions.append(
+            f"{record['rare_codes']:,} of the synthetic codes are held by fewer than "
+            f"{max(record['min_count'], MIN_COUNT)} training subjects, and could point to them."
+        )
+    if record["unknown_share"] > 0.05:
+        cautions.append(
+            f"{record['unknown_share']:.1%} of the synthetic events have a code that no training subject has. Check "
+            "that both tables spell codes and systems alike."
+        )
+    if record["given"]:
+        cautions.append(f"These subjects were asked for by {record['given']}, and are scored against everyone.")
+    if n["synthetic"] < n["train"] / 2:
+        cautions.append(
+            "There are fewer synthetic subjects than training ones, which raises their distances and lowers their "
+            "utility beside the training subjects'."
+        )
+    return cautions
 
 
 _NOTES = [
-    "Every row is scored against the held-out subjects. The training subjects show about the best that can be done, "
-    "and the same with their codes shuffled show a generator that knows only frequencies.",
+    "Every row is scored against the held-out subjects, or without any against the training subjects. The training "
+    "subjects show about the best that can be done, and the same with their codes shuffled show a generator that "
+    "knows only frequencies.",
     "Codes, pairs, next and timing: how far the frequencies are from the real ones, for single codes, two codes in a "
     "visit, codes in consecutive visits, and the numbers and times of visits. Lower is better.",
     "Utility: the AUROC, on real subjects, of a model trained on these to predict new codes in the later half of a "
     "history. Higher is better.",
-    "Detection: the AUROC of boosted trees that tell these subjects from real ones. 0.5 is best.",
-    "Nearer: how often a long history is nearer to a training subject's than to a held-out one's. 0.5 is best.",
-    "Copies: the share of long histories whose set of codes is a training subject's.",
+    "Detection: the AUROC of boosted trees that tell these subjects from real ones. Fresh real subjects score 0.5.",
+    "Nearer: how often a long history is nearer to a training subject's than to a held-out one's. Fresh real "
+    "subjects score 0.5.",
+    "Copies: the share of long histories whose set of codes is a training subject's. The held-out or cross-validated "
+    "subjects show how often other people's real histories have one.",
 ]
 
-# %% ../../../nbs/library/evaluation/histories/03_report.ipynb #bef15c7e
-def _html(report: "HistoryReport", standalone: bool) -> str:
-    timelines = [
-        events.groupby("time")["code"].agg(lambda codes: ", ".join(codes[:12]) + ", …" * (len(codes) > 12))[:12]
-        for _, events in report.examples.groupby("subject", sort=False, observed=True)
-    ]
-    return TEMPLATES.get_template("histories.html").render(
-        report=report, standalone=standalone, cautions=_cautions(report), scores=_score_cells(report.scores),
-        privacy=_privacy_cells(report.privacy).rename(columns={"Rows": "Checked"}),
-        prevalence=_prevalence_cells(report.prevalence, report.record["subjects"]["synthetic"]),
-        timelines=[codes.set_axis(codes.index.astype(str)) for codes in timelines],
-    )  # fmt: skip
-
 # %% ../../../nbs/library/evaluation/histories/03_report.ipynb #9971c4c7
+_SHOWN = 12  # visits of an example, and codes of a visit
+
+
+def _timeline(events: pd.DataFrame) -> pd.Series:
+    def listed(codes: pd.Series) -> str:
+        return ", ".join(codes[:_SHOWN]) + (", …" if len(codes) > _SHOWN else "")
+
+    since_first = events["time"] - events["time"].min()
+    return (
+        events["code"]
+        .groupby(since_first)
+        .agg(listed)
+        .iloc[:_SHOWN]
+        .rename(lambda time: str(time).removesuffix(" 00:00:00"))
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class HistoryReport:
+class HistoryReport(AuditedReport):
     """The result of `evaluate_histories`: how faithful, useful and close to real subjects synthetic ones are."""
 
     scores: pd.DataFrame  # a column for each measure, and a row for the synthetic subjects and for each reference
     prevalence: pd.DataFrame  # by system and code, the per cent of `real` and `synthetic` subjects, and if it is `rare`
     privacy: pd.DataFrame  # for each check: its `rows`, how many were `found` and `expected`, a `p_value`, any `alarm`
     near_copies: pd.DataFrame  # each flagged subject's `training_subject` and `p_value`. Keep it as you keep real data
-    examples: pd.DataFrame  # the events of three synthetic subjects who are far from every real one
+    examples: pd.DataFrame  # the events of three synthetic subjects whom no check flagged
     record: dict[str, Any]  # versions, seeds, settings and counts
     model: Any  # the fitted generator that was scored, or None if synthetic events were given
     _sides: tuple[Coded, Coded]
 
-    @property
-    def verdict(self) -> str:
-        """The scores for detection and utility in words, and whether the audit found signs of a leak."""
-        return _verdict(self)
-
-    @property
-    def notes(self) -> list[str]:
-        """Reasons for caution, then what is needed to read the scores."""
-        return _cautions(self) + _NOTES
+    _records: ClassVar[str] = "subjects"
+    _template: ClassVar[str] = "histories.html"
+    _how_to_read: ClassVar[list[str]] = _NOTES
 
     def plot(
         self,
         figure: Figure | None = None,  # what to draw on, such as `plt.figure()` for a window; by default a new figure
     ) -> Figure:
         """Draw real against synthetic subjects: common codes, rare codes, pairs, transitions and timing."""
-        return plot_histories(*self._sides, self.prevalence, figure)
+        return plot_histories(*self._sides, self.prevalence, max(self.record["min_count"], MIN_COUNT), figure)
 
-    def save(
-        self,
-        folder: str | os.PathLike[str],  # made if it is missing; an older report is replaced, and no other file is
-    ) -> Path:
-        """Write `report.html`, `scores.csv` and `record.json` into `folder`, and return the page's path."""
-        return save_report(Path(folder), self.record, {"scores.csv": self.scores.to_csv()}, _html(self, True))
+    def _quality(self) -> str:
+        return _verdict_sentence(self.scores, self.record["subjects"])
 
-    def __repr__(self) -> str:
-        tables = [_score_cells(self.scores), _privacy_cells(self.privacy).rename(columns={"Rows": "Checked"})]
-        sentences = [textwrap.fill(text, 100) for text in [self.verdict, *_cautions(self)]]
-        return "\n\n".join([*(table.to_string() for table in tables), *sentences])
+    def _cautions(self) -> list[str]:
+        return _history_cautions(self.scores, self.record)
 
-    def _repr_html_(self) -> str:
-        return _html(self, standalone=False)
+    def _details(self) -> dict[str, Any]:
+        examples = self.examples[:0] if self.alarm else self.examples
+        return {
+            "prevalence": _prevalence_cells(self.prevalence, self.record["subjects"]["synthetic"]),
+            "timelines": [_timeline(events) for _, events in examples.groupby("subject", sort=False, observed=True)],
+        }

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..._arguments import whole_number
-from .alignment import aligned, given_or_models, numeric_columns, shuffled
-from .fidelity import numeric_tables
+from .alignment import RealTable
+from .disclosure import judge
 from .privacy import NearCopyTest
 from ..._tables.kinds import Names, check_table
 from ..._training.plan import seed_for
@@ -24,31 +24,18 @@ from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/synthetic/06_rejection.ipynb #70740f79
 class NearCopyFilter:
-    """Tells which rows are near-copies of those of `table`."""
+    """Tells which rows are near-copies of the `real` training rows."""
 
-    def __init__(
-        self, table: Any, model: Any, held_out: Any = None, categorical: Names = None, ids: Names = None
-    ) -> None:
-        self.real = shuffled(table, "The table", 0)
-        self.ids = given_or_models(ids, "ids", model, table)
-        self.train = aligned(self.real, self.real, "The table", self.ids)
-        self.numeric = numeric_columns(
-            self.real[list(self.train)], given_or_models(categorical, "categorical", model, table)
-        )
-        unseen = None if held_out is None else self._checked(shuffled(held_out, "held_out", 0), "held_out")
-        self.test = NearCopyTest(self.train, unseen, self.numeric)
-
-    def _checked(self, rows: pd.DataFrame, what: str) -> pd.DataFrame:
-        rows = aligned(self.real, rows, what, self.ids)
-        numeric_tables([self.train, rows[:0], rows], self.numeric)  # refuses text among numbers, and infinities
-        return rows
+    def __init__(self, real: RealTable) -> None:
+        self.real = real
+        self.test = NearCopyTest(real.train, real.held_out, real.roles.numeric)
 
     def flags(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
         """One for each of `rows`."""
         if not len(rows):
             return np.zeros(0, bool)
-        links = self.test.index.link(self._checked(rows, "The synthetic table"))
-        return np.array(self.test.judge(links)["flagged"])
+        links = self.test.index.link(self.real.line_up(rows))
+        return np.array(judge(links, self.test.control)["flagged"])
 
 # %% ../../../nbs/library/evaluation/synthetic/06_rejection.ipynb #837b517b
 _ROUNDS = 8
@@ -73,7 +60,7 @@ def _replaced(rows: pd.DataFrame, pending: NDArray[Any], draw: _Draw, keep: Near
             "The model has memorised its table: train it for fewer steps, or on more rows."
         )
     result = pd.concat(parts).iloc[source].set_axis(rows.index)
-    for name in keep.ids:
+    for name in keep.real.ids:
         result[name] = rows[name]
     return result
 
@@ -107,16 +94,18 @@ def without_near_copies(
     held_out: pd.DataFrame | None = None,  # other real rows, to calibrate on; by default `table` is cross-validated
     categorical: Names = None,  # numeric columns to compare as categories; by default the model's
     ids: Names = None,  # columns to ignore; by default the model's
+    subject: Names = None,  # the column that says whose each row is, as for `CoDi`; by default the model's
     random_state: int = 0,  # for the sampling
 ) -> pd.DataFrame:
-    """Synthetic rows of which none is suspiciously near one real row. That lowers a risk, and promises no privacy."""
+    """Synthetic rows without those that the audit flags as near-copies. That lowers a risk, and promises no privacy."""
     seed, table = whole_number("random_state", random_state, 0), check_table(table)
     model = None if isinstance(synthetic, pd.DataFrame) else synthetic
     if model is not None and not hasattr(model, "sample"):
         raise InputError(f"synthetic must be a DataFrame or a fitted model, not a {type(model).__name__}.")
     if model is None and (n_rows is not None or given is not None):
         raise InputError("n_rows and given are for sampling. Leave them out, or pass a fitted model.")
-    keep = NearCopyFilter(table, model, held_out, categorical, ids)
+    unseen = False if held_out is None else check_table(held_out, "held_out")
+    keep = NearCopyFilter(RealTable(table, model, unseen, categorical=categorical, ids=ids, subject=subject))
     if model is None:
         return synthetic[~keep.flags(check_table(synthetic, "The synthetic table"))]
     size = [] if n_rows is None and isinstance(given, pd.DataFrame) else [len(table) if n_rows is None else n_rows]

@@ -170,7 +170,7 @@ def _determinations(real: pd.DataFrame, synthetic: pd.DataFrame) -> Iterator[tup
         if ways:
             key, value = next(iter(ways))
             rule = f"{key} and {value} determine each other" if len(ways) > 1 else f"{key} determines {value}"
-            remedy = f"CoDi's default preset keeps it unaided; or drop {value!r} and look it up"
+            remedy = f"drop {value!r}, and look it up from {key!r} afterwards"
             yield {a, b}, _Broken(rule, 100 * np.any(list(ways.values()), 0).mean(), remedy)
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #93fc5154

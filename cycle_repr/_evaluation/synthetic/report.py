@@ -6,32 +6,25 @@
 __all__ = ['TableReport']
 
 # %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #ad7c533c
-import os
-import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..reports import TEMPLATES, save_report
+from .findings import AuditedReport, detection_sentence
 from .plots import DRAWN_COLUMNS
 
 # %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #75659a62
 def _verdict_sentence(scores: pd.DataFrame, record: dict[str, Any]) -> str:
-    synthetic, copy = scores.loc["synthetic"], scores.loc["training rows"]
-    if not record["rows"]["held_out"]:
+    synthetic, copy, rows = scores.loc["synthetic"], scores.loc["training rows"], record["rows"]
+    if not rows["held_out"]:
         return (
             f"The synthetic columns differ from the real ones by {synthetic['shape']:.1f}% on average. Without "
-            "held-out rows, utility, detection, coverage, nearer and the inference attacks can't be measured."
+            "held-out rows, utility, detection, coverage and nearer can't be measured."
         )
-    noise = 2 / (6 * min(record["rows"]["held_out"], record["rows"]["synthetic"])) ** 0.5
-    auroc = synthetic["detection"]
-    how = "couldn't" if auroc < 0.5 + noise else "could barely" if auroc < 0.6 else "could"
-    text = f"Boosted trees {how} tell synthetic rows from real ones (AUROC {auroc:.2f}; a guess is 0.5)."
+    text = detection_sentence(synthetic["detection"], min(rows["held_out"], rows["synthetic"]), "rows")
     if pd.notna(synthetic["utility"]):
         text += (
             f" Trained on synthetic rows, they predict {record['target']!r} with {record['utility']} "
@@ -41,154 +34,77 @@ def _verdict_sentence(scores: pd.DataFrame, record: dict[str, Any]) -> str:
 
 # %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #be2c61ad
 def _score_cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
-    synthetic, held_out = scores.loc["synthetic"], record["rows"]["held_out"]
-    nearer, copies, n = synthetic["nearer"], synthetic["copies"], held_out or record["rows"]["train"]
-    usual = scores.loc["held-out rows", "copies"] if held_out else record["repeated"]
-    others = "held-out rows" if held_out else "training rows that equal another"
-    reason = "That is a sign of memorising."
-    if synthetic["coverage"] < 0.5:
-        reason = "They also miss most real rows, which alone can do that."
-    too_near, copied = nearer > 0.5 + max(0.03, 1 / n**0.5), copies > usual + 200 * (max(usual / 100, 1 / n) / n) ** 0.5
-    applies = {
-        "Synthetic is not the same as private. This report measures some risks, and guarantees nothing: rare "
-        "categories and extreme values come from real rows, and the checks can miss a leak about one person. The "
-        "report shows no real row, but it does show real categories and distributions.": True,
-        f"The synthetic rows lie nearer to training rows than to held-out ones ({nearer:.0%} of the time). "
-        f"{reason}": too_near,
-        f"{copies:.1f}% of the synthetic rows equal a training row, against {usual:.1f}% of {others}.": copied,
-        f"Real rows often equal one another here ({usual:.0f}%), so a copy is hard to tell from chance.": usual >= 5,
-        f"With only {n} held-out rows, the scores are rough, and the audit can miss much.": 0 < held_out < 500,
-    }
-    return [text for text, condition in applies.items() if condition]
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #9b0dbe3b
-def _alarm(check: str, of: str, line: Any) -> str:
-    found, chance = f"{line.found:,} of {line.rows:,}", f"chance gives about {line.expected:,.0f}"
-    if check == "membership":
-        return f"The synthetic rows reveal who was in the training set: an attack picks out {found}, where {chance}."
-    if check == "attribute":
-        return (
-            f"The synthetic rows reveal {of!r} for people in the training set: an attack guesses it for "
-            f"{line.found / line.rows:.1%} of them, and for {line.expected / line.rows:.1%} of others."
-        )
-    if of != "all rows":
-        group = "the rare groups" if of == "any rare group" else f"the rare group {of!r}"
-        return f"In {group}, {found} synthetic rows are near-copies, where {chance}."
-    beyond = "" if line.found > 2 * line.expected else " Even so, some rows lie nearer than chance explains."
-    return f"{found} synthetic rows are near-copies of one training row each, where {chance}.{beyond}"
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #b2e09706
-def _alarms(report: "TableReport") -> list[str]:
-    raised = [line for line in report.privacy.itertuples() if line.alarm]
-    groups = [line for line in raised if line.Index[0] == "near-copies" and line.Index[1] != "all rows"]
-    worst = sorted(groups, key=lambda line: (line.Index[1] == "any rare group", line.p_value))[:1]
-    texts = [_alarm(line.Index[0], line.Index[1], line) for line in raised if line not in groups or line in worst]
-    texts += [
-        f"Column {name!r} looks like ids, names or contact details, and {share:.0%} of its synthetic values are real "
-        "ones. Drop it, or name it as an id; or as categorical, if it is harmless."
-        for name, share in report.record.get("reappearing", [])
-    ]
-    return [f"Privacy warning: {text}" for text in texts]
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #dac69253
-def _cautions(report: "TableReport") -> list[str]:
-    cautions = _alarms(report) + _score_cautions(report.scores, report.record)
-    if report.record.get("reject_near_copies"):
-        cautions.append("Near-copies were rejected before scoring, so finding few here says nothing about the model.")
-    if unmatched := report.record.get("unmatched"):
+    synthetic, held_out, cautions = scores.loc["synthetic"], record["rows"]["held_out"], []
+    if held_out and synthetic["nearer"] > 0.5 + max(0.03, 1 / held_out**0.5):
+        reason = "That can be a sign of memorising."
+        if synthetic["coverage"] < 0.5:
+            reason = "They also miss most real rows, which alone can do that."
         cautions.append(
-            f"The columns {unmatched} were scored as labels, and the two tables share almost none, which spoils the "
-            "scores. If they are ids, name them so. If they are numbers or dates, remove any units and stray words."
+            f"The synthetic rows lie nearer to training rows than to held-out ones {synthetic['nearer']:.0%} of the "
+            f"time, where fresh real rows would do so half of the time. {reason}"
         )
-    if pooled := report.record.get("pooled"):
-        cautions.append(f"In {pooled}, the real values that no synthetic row has were scored as '(other)'.")
-    if count := len(report.rules):
-        worst = [f"{rule} ({share:.3g}% of rows)" for rule, share in report.rules["broken"][:3].items()]
-        rules, listed = "a rule" if count == 1 else f"{count} rules", "; ".join(worst + ["and more"] * (count > 3))
-        cautions.append(f"Synthetic rows break {rules} that every real row keeps: {listed}.")
+    usual = scores["copies"]["held-out rows" if held_out else "cross-validated rows"]
+    if synthetic["copies"] >= 1:
+        coarse = " Where real rows repeat so often, a copy is hard to tell from chance." if usual >= 5 else ""
+        cautions.append(
+            f"{synthetic['copies']:.1f}% of the synthetic rows equal a training row, against {usual:.1f}% of other "
+            f"people's real rows.{coarse}"
+        )
     return cautions
 
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #3d380ca9
-def _privacy_cells(privacy: pd.DataFrame) -> pd.DataFrame:
-    cells = {
-        f"{line.Index[0].capitalize()}, {line.Index[1]}": [
-            f"{line.rows:,}", f"{line.found:,}", f"{line.expected:,.1f}",
-            f"{line.p_value:.3f}" if line.p_value >= 0.001 else "<0.001", "ALARM" * line.alarm,
-        ]
-        for line in privacy.itertuples()
-    }  # fmt: skip
-    return pd.DataFrame.from_dict(cells, "index", columns=["Rows", "Found", "By chance", "p", ""])
+# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #8058d9d2
+def _table_cautions(record: dict[str, Any], rules: pd.DataFrame) -> list[str]:
+    cautions = []
+    if record["reject_near_copies"]:
+        cautions.append("Near-copies were rejected before scoring, so finding few here says nothing about the model.")
+    if record["given"]:
+        cautions.append(f"These rows were asked for by {record['given']}, and are scored against the whole table.")
+    if record["unmatched"]:
+        cautions.append(
+            f"The columns {record['unmatched']} were scored as labels, and the two tables share almost none, which "
+            "spoils the scores. If they are ids, name them so. If they are numbers or dates, remove any units and "
+            "stray words."
+        )
+    if record["pooled"]:
+        cautions.append(f"In {record['pooled']}, the real values that no synthetic row has were scored as '(other)'.")
+    if len(rules):
+        worst = "; ".join(f"{rule} ({share:.3g}% of rows)" for rule, share in rules["broken"][:3].items())
+        count, more = "a rule" if len(rules) == 1 else f"{len(rules)} rules", "; and more" if len(rules) > 3 else ""
+        cautions.append(f"Synthetic rows break {count} that every real row keeps: {worst}{more}.")
+    return cautions
 
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #065ff061
+# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #9b0dbe3b
 _NOTES = [
     "Shape and pairs: the mean distance from the training rows' columns, and pairs of columns. Lower is better; "
     "the held-out rows show what chance alone gives.",
-    "Utility: boosted trees trained on these rows, and scored on held-out ones. Higher is better.",
-    "Detection: the AUROC of boosted trees that tell these rows from held-out ones. 0.5 is best.",
+    "Utility: boosted trees trained on these rows, and scored on held-out ones. Higher is better; the training rows "
+    "show what real rows give.",
+    "Detection: the AUROC of boosted trees that tell these rows from held-out ones. Fresh real rows score 0.5.",
     "Coverage: the share of held-out rows with one of these among their five nearest. "
     "Fresh real rows score about 0.97.",
     "Nearer: how often one of these is nearer to a training row than to a held-out one, given equally many. "
-    "0.5 is best.",
-    "Copies: the share of these rows that equal a training row. In a table with few columns, real rows repeat too.",
+    "Fresh real rows score 0.5.",
+    "Copies: the share of these rows that equal a training row, however many people share it. The held-out or "
+    "cross-validated rows show how often other people's real rows do.",
 ]
 
-
-def _score_cells(scores: pd.DataFrame) -> pd.DataFrame:
-    shown = {}
-    for name, column in scores.items():
-        percent = name not in ("utility", "detection", "coverage", "nearer")
-        cells = column.map(f"{{:.{2 if percent else 3}f}}".format)
-        shown[name.capitalize() + " %" * percent] = cells.where(column.notna(), "")
-    return pd.DataFrame(shown).rename_axis(None)
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #a67fe2db
-def _html(report: "TableReport", standalone: bool) -> str:
-    values = {"scores": _score_cells(report.scores), "privacy": _privacy_cells(report.privacy)}
-    template = TEMPLATES.get_template("synthetic.html")
-    return template.render(
-        values, report=report, cautions=_cautions(report), drawn=DRAWN_COLUMNS, standalone=standalone
-    )
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #d039c187
-def _text(report: "TableReport") -> str:
-    tables = [_score_cells(report.scores).to_string()]
-    if len(privacy := report.privacy):
-        one_group = (privacy.index.get_level_values("check") == "near-copies") & (np.arange(len(privacy)) > 1)
-        tables.append(_privacy_cells(privacy[privacy["alarm"] | ~one_group]).to_string())
-    remedies = [f"To mend {rule}: {remedy}" for rule, _, remedy in report.rules[:10].itertuples()]
-    sentences = [textwrap.fill(text, 100) for text in [report.verdict, *_cautions(report)]]
-    return "\n\n".join([*tables, *sentences, "\n".join(remedies)]).rstrip()
-
-# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #11f0727f
+# %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #b2e09706
 @dataclass(frozen=True, eq=False, repr=False)
-class TableReport:
+class TableReport(AuditedReport):
     """The result of `evaluate_table`: how faithful, how useful and how close to real rows a synthetic table is."""
 
     scores: pd.DataFrame  # a column for each measure, and a row for the synthetic table and for each reference
-    columns: pd.DataFrame  # in per cent, each column's distance and its share missing in real and in synthetic rows
+    columns: pd.DataFrame  # in per cent, each column's distance, that of held-out rows, and its shares missing
     record: dict[str, Any]  # versions, seeds, settings and counts
     model: Any  # the fitted model that was scored, or None if synthetic rows were given
+    privacy: pd.DataFrame  # for each check: its `rows`, how many were `found` and `expected`, a `p_value`, any `alarm`
+    near_copies: pd.DataFrame  # each flagged row's `training_row` and `p_value`. Keep it as you keep the real table
+    rules: pd.DataFrame  # each rule of the real rows that is `broken`, in per cent of the rows, and its `remedy`
     _plot: Callable[[Figure | None], Figure]
-    privacy: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # for each check of the audit: its `rows`, how many were `found` and `expected`, a `p_value`, and any `alarm`
-    near_copies: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # by its label, each flagged synthetic row's `training_row` and `p_value`. Keep it as you keep the real table
-    rules: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # each rule of the real rows that is `broken`, in per cent of the synthetic rows, and its `remedy`
 
-    @property
-    def verdict(self) -> str:
-        """The scores for detection and utility in words, and whether the audit found signs of a leak."""
-        leak = " The privacy audit found signs of a leak." if _alarms(self) else ""
-        return _verdict_sentence(self.scores, self.record) + leak
-
-    @property
-    def notes(self) -> list[str]:
-        """Reasons for caution, then what is needed to read the scores."""
-        return _cautions(self) + _NOTES
+    _records: ClassVar[str] = "rows"
+    _template: ClassVar[str] = "synthetic.html"
+    _how_to_read: ClassVar[list[str]] = _NOTES
 
     def plot(
         self,
@@ -197,17 +113,22 @@ class TableReport:
         """Draw real against synthetic rows: each column, each pair of columns, and distances to the nearest rows."""
         return self._plot(figure)
 
-    def save(
-        self,
-        folder: str | os.PathLike[str],  # made if it is missing; an older report is replaced, and no other file is
-    ) -> Path:
-        """Write `report.html`, `scores.csv` and `record.json` into `folder`, and return the page's path."""
-        return save_report(
-            Path(folder), self.record, {"scores.csv": self.scores.to_csv()}, _html(self, standalone=True)
-        )
+    def _quality(self) -> str:
+        return _verdict_sentence(self.scores, self.record)
 
-    def __repr__(self) -> str:
-        return _text(self)
+    def _cautions(self) -> list[str]:
+        return _score_cautions(self.scores, self.record) + _table_cautions(self.record, self.rules)
 
-    def _repr_html_(self) -> str:
-        return _html(self, standalone=False)
+    def _details(self) -> dict[str, Any]:
+        titles = {
+            "distance": "Distance %",
+            "held_out_distance": "Distance %, held-out rows",
+            "missing": "Missing %, real",
+            "synthetic_missing": "Missing %, synthetic",
+        }
+        columns = self.columns.filter(list(titles)).map("{:.1f}".format).rename(columns=titles)
+        return {"drawn": DRAWN_COLUMNS, "columns": columns}
+
+    def _text_blocks(self) -> list[str]:
+        remedies = [f"To mend {rule}: {remedy}" for rule, remedy in self.rules["remedy"][:10].items()]
+        return super()._text_blocks() + remedies
