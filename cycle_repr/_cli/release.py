@@ -98,6 +98,8 @@ class Release:
         if audited is not None and audited.alarm:
             self._withhold(audited)
         write()
+        if self.report is None and (self.report_folder / "report.html").exists():
+            say(f"The report in {self.report_folder} is from an earlier run, and isn't about this output.")
         if audited is None:
             say("Not audited, since that needs ten real people's data. Synthetic is not the same as private.")
         elif self.report is None:

@@ -89,9 +89,10 @@ def test_the_report_is_of_the_rows_that_are_written(run, monkeypatch, options):
 @pytest.fixture
 def leak(monkeypatch):
     """Makes the model return real rows, in every sample that has at least so many."""
+    stream = CoDi.stream
 
     def leak(least_rows=0):
-        real, stream = read_table("real.csv"), CoDi.stream
+        real = read_table("real.csv")
 
         def leaky(self, n_rows, **options):
             return iter([real[:n_rows]]) if n_rows >= least_rows else stream(self, n_rows, **options)
@@ -113,12 +114,14 @@ def test_an_alarm_writes_the_report_and_nothing_else(run, leak, workspace, optio
     assert "Not written: fake.csv, model." in Path(folder, "report.html").read_text(encoding="utf-8")
 
 
-def test_an_alarm_leaves_earlier_rows_alone_and_says_so(run, leak):
+def test_what_an_earlier_run_left_is_kept_and_named(run, leak):
     Path("fake.csv").write_text("earlier")
     leak()
     done = run(f"synthesize real.csv --out fake.csv {QUICK}", status=3)
     assert Path("fake.csv").read_text() == "earlier"
     assert done.err.splitlines()[-1].endswith("from an earlier run that this audit doesn't cover: fake.csv.")
+    leak(least_rows=100)
+    assert "fake-report is from an earlier run" in run(f"synthesize real.csv --rows 50 --out fake.csv {QUICK}").err
 
 
 def test_a_few_harmless_rows_do_not_let_a_leaky_model_be_saved(run, leak):
