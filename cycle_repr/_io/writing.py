@@ -29,7 +29,7 @@ from ..errors import InputError
 def formula_like(texts: pd.Series | pd.Index) -> Any:
     """Which `texts` a spreadsheet would run. A signed number and a lone sign are safe."""
     texts = texts.astype(str).str.strip()
-    return texts.str.match(r"(?s)[-=+@].") & ~texts.str.fullmatch(r"[-+][0-9.,' ]+(?:[eE][-+]?[0-9]+|%)?")
+    return texts.str.match(r"(?s)[-=+@].") & ~texts.str.fullmatch("[-+][0-9.,'’ \u00a0\u202f]+(?:[eE][-+]?[0-9]+|%)?")
 
 # %% ../../nbs/library/io/07_writing.ipynb #617e8270
 _UNWRITABLE = {

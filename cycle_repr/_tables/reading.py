@@ -81,7 +81,8 @@ def _refuse_strays(name: str, text: pd.Series, counts: pd.Series) -> None:
     fits = [("numbers", is_number(text, mark)) for mark in ".,"] + [("dates", text.str.lower().str.match(_DATE))]
     what, fit = max(fits, key=lambda pair: counts[pair[1]].sum())
     words = counts[~fit].sum()
-    if not words or text.str.fullmatch(r"0[0-9]+").any():
+    are_codes = (~fit).sum() > 1 and text[~fit].str.fullmatch(r"[A-Z][0-9][0-9.]+").all()
+    if not words or are_codes or text.str.fullmatch(r"0[0-9]+").any():
         return
     if len(text) <= _FEW_VALUES:
         stray = 2 * words < counts.sum() and words < max(_COMMON_WORDS, counts.sum() / 10)

@@ -115,6 +115,7 @@ def test_any_other_word_is_an_error_with_its_row_and_remedy(read, cells, message
         ["<18", "18-64", "65+"],
         ["2", "3", "4", "5more"] * 5,
         ["0389", "4280", "4019", "V45"],
+        ["428", "250.01", "414", "V45", "E888"],
         ["None", "Mild", "NA"],
     ],
 )
