@@ -41,7 +41,7 @@ def _read_like(real: "pd.DataFrame", path: Path, drop: list[str], ways: list[Tab
             rows = way.read(path, drop, text, strict=False)
             if rows.columns.isin(real.columns).all():
                 return rows
-    return ways[-1].read(path, drop, text, strict=False)
+    return ways[-1].for_columns(path, real.columns).read(path, drop, text, strict=False)
 
 # %% ../../nbs/library/cli/11_score.ipynb #4d56377a
 def _write_near_copies(flagged: "pd.DataFrame", path: Path) -> None:

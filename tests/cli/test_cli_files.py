@@ -203,6 +203,16 @@ def test_the_reading_options_reach_every_file(run, refused, simulated, shaped):
     assert "--encoding" in refused("embed model events.csv --out z.csv")
 
 
+@pytest.mark.parametrize("shaped", [True, False], ids=["from the same export", "from elsewhere"])
+def test_the_reading_options_reach_every_table_that_is_scored(run, shaped):
+    rows = simulate_circles(300).assign(city="Łódź")
+    for name, start in (("real.csv", 0), ("fake.csv", 100), ("held.csv", 200)):
+        export(rows[start : start + 100], name, shaped or name == "real.csv")
+    options = "--encoding cp1250 --delimiter : --skip-rows 2 --target x"
+    said = run(f"score real.csv fake.csv --held-out held.csv {options} --out report").err
+    assert said.count("Read 100 rows and 5 columns") == 3
+
+
 def test_a_database_is_refused_without_the_kinds_that_the_model_knows(run, refused):
     Path("omop").mkdir()
     rows = "".join(f"{at},{day},2020-01-0{day},{at % 3 + 1}\n" for at in range(1, 31) for day in (1, 2))
