@@ -93,8 +93,10 @@ def score(
     dropped = [name for name in dropped if name not in table]
     report = evaluate_table(
         table,
-        _read_like(table, synthetic, dropped, [TableFile(date_format=file.date_format), file]),
-        held_out=_read_like(table, held_out, dropped, [file]) if held_out else False,
+        _read_like(
+            table, synthetic, dropped, [TableFile(date_format=file.date_format), file.for_columns(synthetic, table)]
+        ),
+        held_out=_read_like(table, held_out, dropped, [file.for_columns(held_out, table)]) if held_out else False,
         target=target,
         categorical=listed_columns(categorical, table, "--categorical"),
         sensitive=listed_columns(sensitive, table, "--sensitive"),

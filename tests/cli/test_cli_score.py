@@ -55,6 +55,14 @@ def test_the_reading_options_reach_every_file_that_needs_them(run, written):
     assert pd.read_csv("report/scores.csv", index_col=0).loc["synthetic", "detection"] < 0.7
 
 
+def test_rows_are_skipped_only_in_the_files_that_have_them(run):
+    for name, seed in [("real", 0), ("test", 1), ("fake", 2)]:
+        rows = table(60, seed).drop(columns="colour").to_csv(index=False)
+        Path(f"{name}.csv").write_text(("a,b,c,d\n" if name == "real" else "") + rows)
+    run("score real.csv fake.csv --held-out test.csv --skip-rows 1 --out report")
+    assert set(json.loads(Path("report/record.json").read_bytes())["rows"].values()) == {60}
+
+
 def test_people_are_counted_by_subject(run):
     real = table(150, 0).assign(who=[f"w{n // 5}" for n in range(150)], ward=["secret"] * 5 + ["common"] * 145)
     real.drop(columns="colour").to_csv("real.csv", index=False)
