@@ -41,6 +41,7 @@ from cycle_repr._generation.training import (
     split_examples,
     start_from_frequencies,
 )
+from .._io.times import as_given
 from .._sequences.covariates import CovariateCoding, CovariateRows, check_columns, learn_coding
 from .._sequences.histories import clock
 from .._sequences.pasts import Pasts, check_inputs, warn_of_empty_pasts, warn_of_unused_columns
@@ -73,7 +74,7 @@ def _with_ids(layout: Layout, batches: Iterator[pd.DataFrame], seed: int) -> Ite
     size, made = _batch_size(layout), 0
     for people in (batch[first : first + size] for batch in batches for first in range(0, len(batch) or 1, size)):
         subjects, made = layout.ids["subject"].make(made, len(people), seed), made + len(people)
-        yield pd.concat([subjects.rename("subject"), people.reset_index(drop=True)], axis=1)
+        yield pd.concat([subjects.to_frame("subject"), people.reset_index(drop=True)], axis=1)
 
 
 def _new_subjects(
@@ -254,7 +255,9 @@ class HistoryGenerator(Estimator):
         )
         futures = pd.concat(_futures(network, pasts, features, rows, earliest, draws, seed), ignore_index=True)
         futures = layout.typed(futures, [name for name in layout.dtypes if name != "subject"])
-        return futures.drop(columns="prediction_time") if at is None else futures
+        if at is None:
+            return futures.drop(columns="prediction_time")
+        return futures.assign(prediction_time=as_given(futures["prediction_time"]))
 
     def save(
         self,

@@ -18,9 +18,10 @@ from torch import Tensor
 
 from .._events.codes import clean_codes, is_death
 from .._events.events import RECORD, number_subjects
-from .protection import Timing, protect_events, protect_timing
+from .protection import Timing, protect_events, protect_timing, refuse_addresses
 from .times import Bins, Calendar, learn_calendar
 from .tokens import Tokens, code_numbers, common_codes, learn_tokens
+from .._io.times import as_given
 from .._sequences.histories import Histories
 from .._sequences.pasts import Pasts, token_pasts
 from .._synthesizer.given import cast
@@ -99,17 +100,20 @@ def _dtypes(given: pd.DataFrame) -> dict[str, Any]:
         if name in ("subject", "code", "system", "visit"):
             dtypes[name] = "category" if isinstance(dtype, pd.CategoricalDtype) else dtype_to_json(dtype)
         elif name in _COLUMNS:
-            dtypes[name] = dtype_to_json(dtype) if dtype.kind in "iufbM" else None
+            dtypes[name] = dtype_to_json(dtype) if dtype.kind in "iufbmM" else None
     return dtypes
 
 
 def _as_dtype(column: pd.Series, saved: Any) -> pd.Series:
+    column = as_given(column) if column.dtype.kind == "M" and len(column) else column
     if saved is None or saved == "category":
         return column if saved is None else column.astype("category")
     dtype = pd.api.types.pandas_dtype(dtype_from_json(saved))
+    if dtype.kind == "m" and column.empty:
+        return pd.Series([], column.index, dtype)
     if isinstance(dtype, pd.DatetimeTZDtype):  # reading converted it to UTC
         return column.dt.tz_localize("UTC").astype(dtype)
-    return column.astype(dtype) if dtype.kind == "M" else cast(column, dtype)
+    return column.astype(dtype) if dtype.kind in "mM" else cast(column, dtype)
 
 # %% ../../nbs/library/generation/07_layout.ipynb #723acb18
 class Drawn(NamedTuple):
@@ -208,6 +212,7 @@ def learn_layout(
 ) -> tuple[Layout, Pasts]:
     """The layout of the user's table `given`, which is `events` once checked, and its whole histories in ticks."""
     codes, rng = common_codes(events, min_count), np.random.default_rng(seed_for(seed, "rare values"))
+    refuse_addresses(codes)
     kept = events[code_numbers(codes, events) >= 0]
     refuse_few_people(kept["subject"].nunique(), min_count)
     kept = protect_events(kept, min_count, rng)

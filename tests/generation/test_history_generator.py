@@ -145,6 +145,7 @@ def test_the_order_of_rows_and_an_interruption_change_nothing(few, tmp_path, mon
 STORAGE = {
     "time zone": lambda e: e.assign(time=e["time"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "nanoseconds": lambda e: e.astype({"time": "datetime64[ns]"}),
+    "durations": lambda e: e.assign(time=e["time"] - e["time"].min()),
     "small numbers": lambda e: e.assign(time=e["time"].dt.year).astype({"time": "int16", "subject": "int32"}),
     "fractions": lambda e: e.assign(time=e["time"].dt.day_of_year / 4, rank=e["rank"].astype(float)),
     "nullable": lambda e: e.astype({"subject": "Int64", "rank": "Int8", "code": "string"}),
@@ -161,7 +162,9 @@ STORAGE = {
 def test_the_copy_is_stored_and_spelled_as_the_real_events_are(few, name, tmp_path):
     events = STORAGE[name](few)
     quick(events, settings={"width": 8, "batch_size": 1}).save(tmp_path)
-    made = HistoryGenerator.load(tmp_path).sample(60).events
+    generator = HistoryGenerator.load(tmp_path)
+    made = generator.sample(60).events
+    assert generator.sample(0).events["time"].dtype == events["time"].dtype
     assert list(made.dtypes.items()) == list(events.dtypes.items())
     assert set(made["code"]) <= set(events["code"])
     assert made["subject"].nunique() == 60

@@ -109,6 +109,20 @@ def test_samples_with_different_seeds_share_no_subject_or_visit():
     assert not a["visit"].isin(b["visit"]).any()
 
 
+def test_codes_that_are_addresses_are_refused():
+    events = cohort()[0]
+    with pytest.raises(InputError, match="codes hold e-mail addresses"):
+        fitted(events.replace({"code": {"cough": "wrote to user1@example.org"}}))
+
+
+def test_an_age_with_a_bound_is_a_number():
+    events, people = cohort()
+    people["age"] = np.where(people.index < 10, ">89", (20 + people.index % 65).astype(str))
+    model = fitted(events, people)
+    assert model.sample(500).covariates["age"].agg(["min", "max"]).between(20, 89).all()
+    assert len(model.extend(events, covariates=people))
+
+
 def test_too_few_subjects_are_refused():
     with pytest.raises(InputError, match="There are 12 people"):
         fitted(cohort()[0].query("subject < 12"))
