@@ -205,7 +205,7 @@ def code_matches(
     system, code = split_name(name)
     is_icd = systems.isin([ICD9, ICD10])
     prefix = _icd_prefix(code)
-    same = (codes == code) | codes.str.startswith(f"{code} [")
+    same = codes.isin([code, f"{code}>"]) | codes.str.startswith(f"{code} [")
     found = (is_icd & codes.str.startswith(prefix) & bool(prefix)) | (~is_icd & same)
     if system is not None:
         found &= is_icd if system == ICD else systems == system

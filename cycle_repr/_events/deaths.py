@@ -54,10 +54,14 @@ def mentions_of_death(events: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"subject": subject_keys(mentions["subject"]), "time": without_zone(mentions["time"])})
 
 # %% ../../nbs/library/events/02_deaths.ipynb #967a04dd
+def _last_times(events: pd.DataFrame) -> pd.Series:
+    last = without_zone(events["time"]).groupby(events["subject"], observed=True).max()
+    return last.groupby(subject_keys(last.index)).max()
+
+
 def deaths_in(events: pd.DataFrame, visits: pd.DataFrame) -> pd.Series:
     """`settle_deaths` for checked `events`, against the `subject` and `time` of some of them that are `visits`."""
-    last = without_zone(visits["time"]).groupby(visits["subject"], observed=True).max()
-    return settle_deaths(mentions_of_death(events), last.groupby(subject_keys(last.index)).max())
+    return settle_deaths(mentions_of_death(events), _last_times(visits))
 
 # %% ../../nbs/library/events/02_deaths.ipynb #f16b4b81
 def refuse_the_dead(
@@ -68,9 +72,11 @@ def refuse_the_dead(
     is_death = records_death(events)
     if not is_death.any() and "death_time" not in events:
         return
-    deaths = deaths_in(events, events[~is_death]).dropna()
+    latest = mentions_of_death(events).groupby("subject", as_index=False)["time"].max()
+    deaths = settle_deaths(latest, _last_times(events[~is_death])).dropna()
     if at is None:
-        last = without_zone(events["time"]).groupby(subject_keys(events["subject"])).max()
+        ended = "visit_end" in events and time_kind(events["time"]) == "dates"
+        last = _last_times(events.assign(time=events[["time", "visit_end"]].max(axis=1)) if ended else events)
         dead = deaths <= last.reindex(deaths.index)
     else:
         if time_kind(deaths) == "dates":

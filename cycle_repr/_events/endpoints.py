@@ -18,7 +18,7 @@ from .codes import DEATH_WORDS, code_matches, is_diagnosis, records_death
 from .deaths import is_date_only, mentions_of_death
 from .events import number_subjects, search_after, subject_keys, time_kind
 from .outcomes import Timeline, is_outcome, shifted_times
-from .._io.times import check_times, without_zone
+from .._io.times import check_times, end_of_day, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/23_endpoints.ipynb #9bbf41cb
@@ -99,6 +99,21 @@ def _counts_as_visit(events: pd.DataFrame, outcome: NDArray[np.bool_]) -> NDArra
     return np.asarray(counted | (alive & events["system"].isin(events["system"][outcome].unique()).to_numpy()))
 
 # %% ../../nbs/library/events/23_endpoints.ipynb #5046c727
+def _starts_after_discharges(visits: pd.DataFrame) -> pd.Series:
+    rows = visits[["start", "time"]].assign(owner=number_subjects(visits["subject"])[0])
+    groups = rows.groupby(["owner", "start"])
+    whole = groups["time"].min().reset_index()
+    start = whole["start"]
+    ends = rows[["owner", "time"]].drop_duplicates().sort_values(["owner", "time"], ignore_index=True)
+    latest = search_after(ends["owner"], ends["time"], whole["owner"], end_of_day(start)) - 1
+    found = ends.reindex(latest).set_axis(whole.index)
+    discharge = found["time"].where(found["owner"] == whole["owner"])
+    same_day = discharge.between(start, whole["time"], inclusive="left")
+    unordered = is_date_only(discharge) | is_date_only(start) | (discharge == start)
+    starts = start.mask(same_day & unordered, discharge + np.timedelta64(1, "us"))
+    return starts.take(groups.ngroup()).set_axis(visits.index)
+
+# %% ../../nbs/library/events/23_endpoints.ipynb #b40c4c23
 def find_visits(events: pd.DataFrame, endpoint: Endpoint) -> pd.DataFrame:
     """The checked events that are of visits, each with its visit's `start`, its end as `time`, and `outcome`."""
     outcome = is_outcome(events, endpoint.codes) if endpoint.codes else np.zeros(len(events), dtype=bool)
@@ -112,21 +127,23 @@ def find_visits(events: pd.DataFrame, endpoint: Endpoint) -> pd.DataFrame:
     elif "visit" in visits and not endpoint.first_diagnosis:
         groups = visits.groupby([number_subjects(visits["subject"])[0], "visit"], sort=False)
         visits = visits.assign(time=groups["time"].transform("max"), start=groups["start"].transform("min"))
+    if "visit_start" in visits and endpoint.visit:
+        visits["start"] = _starts_after_discharges(visits)
     return visits
 
 # %% ../../nbs/library/events/23_endpoints.ipynb #3a55f1a6
 def _uncoded_starts(timeline: Timeline, visits: pd.DataFrame) -> pd.DataFrame:
-    listed = visits[["subject", "uncoded_stays"]].dropna().astype({"uncoded_stays": str})
-    listed = listed[listed["uncoded_stays"] != ""].drop_duplicates()
-    stays = listed.assign(start=listed["uncoded_stays"].str.split()).explode("start").dropna()
-    starts = without_zone(check_times(stays["start"], "uncoded_stays")).astype("datetime64[us]")
+    listed = visits[["subject", "uncoded_visits"]].dropna().astype({"uncoded_visits": str})
+    listed = listed[listed["uncoded_visits"] != ""].drop_duplicates()
+    stays = listed.assign(start=listed["uncoded_visits"].str.split()).explode("start").dropna()
+    starts = without_zone(check_times(stays["start"], "uncoded_visits")).astype("datetime64[us]")
     return pd.DataFrame({"owner": timeline.keys.get_indexer(subject_keys(stays["subject"])), "start": starts.array})
 
 
 def visits_begun(timeline: Timeline, visits: pd.DataFrame, *spans: timedelta | int) -> NDArray[np.intp]:
     """For every step, a count that grows with each visit that the subject begins by the sum of `spans` after it."""
     starts = pd.DataFrame({"owner": timeline.owner[timeline.step], "start": visits["start"].to_numpy()})
-    if "uncoded_stays" in visits:
+    if "uncoded_visits" in visits:
         starts = pd.concat([starts, _uncoded_starts(timeline, visits)])
     starts = starts.drop_duplicates().sort_values(["owner", "start"])
     return search_after(starts["owner"], starts["start"], timeline.owner, shifted_times(timeline, *spans))

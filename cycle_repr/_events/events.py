@@ -134,13 +134,13 @@ def _refuse_pooled_values(given: pd.DataFrame, clean: pd.DataFrame) -> None:
 
 # %% ../../nbs/library/events/02_events.ipynb #9ffa055c
 RECORD_TIMES = ("visit_start", "visit_end", "death_time", "observed_until", "deaths_known_until")
-RECORD = (*RECORD_TIMES, "died", "uncoded_stays")
+RECORD = (*RECORD_TIMES, "died", "uncoded_visits")
 
 
 def _check_record(table: pd.DataFrame) -> dict[str, pd.Series]:
     record = {name: parse_zoned_times(table[name], name) for name in RECORD_TIMES if name in table}
-    if "uncoded_stays" in table:
-        record["uncoded_stays"] = table["uncoded_stays"]
+    if "uncoded_visits" in table:
+        record["uncoded_visits"] = table["uncoded_visits"]
     if "died" in table and table["died"].dtype == bool:
         record["died"] = table["died"]
     elif "died" in table:

@@ -31,7 +31,7 @@ from cycle_repr._events.columns import (
     wide_to_long,
 )
 from .events import RECORD, RECORD_TIMES, clean_events, is_missing_id, subject_keys
-from .results import check_words, read_results, result_codes
+from .results import check_words, on_both_sides, read_results, result_codes
 from .._io.files import TableReader
 from .._io.times import parse_zoned_times, time_kind
 from .._io.values import as_text, distinct, first_of, spread, text_column
@@ -151,7 +151,7 @@ def _systems(rows: pd.DataFrame, long: pd.DataFrame, layout: Layout) -> Any:
 
 # %% ../../nbs/library/events/04_extracts.ipynb #38b580eb
 def _add_values(events: pd.DataFrame, rows: pd.DataFrame, table: TableReader, layout: Layout) -> dict[str, int]:
-    """Give `events` their values, and return counts for the report."""
+    """Give `events` their values and the signs of unmarked bounds, and return counts for the report."""
     results = read_results(rows[layout.value].loc[events.index], table, layout.decimal)
     worded = results["word"] != ""
     systems = events["system"].astype(str)
@@ -162,7 +162,9 @@ def _add_values(events: pd.DataFrame, rows: pd.DataFrame, table: TableReader, la
     if events["code"].dtype.kind != "f":  # which the check of codes refuses
         check_words(events["code"], results["word"])
         units = text_column(rows[layout.unit]).loc[events.index].mask(diagnoses, "") if layout.unit else None
-        events["code"] = result_codes(events["code"], results, units)
+        above = on_both_sides(events["code"], results) & results["sign"].str.startswith(">") & ~diagnoses
+        events["code"] = result_codes(events["code"], results, units, above)
+        events["sign"] = results["sign"].mask(diagnoses, "")
     events["value"] = results["value"]
     return {
         "values_from_bounds": int((results["sign"] != "").sum()),
@@ -254,6 +256,7 @@ class RowCounts:
     in_any_table: _SubjectCounter = field(default_factory=_SubjectCounter)
 
     unused: dict[str, None] = field(default_factory=dict)  # columns, in order
+    bounds: pd.DataFrame | None = None  # the distinct `code`, `value` and `sign` of the bounds so far
 
     @contextmanager
     def watching(self, table: TableReader, prefix: str = "") -> Iterator[TableReader]:
@@ -270,6 +273,8 @@ class RowCounts:
 
     def add(self, extract: Extract) -> pd.DataFrame:
         events, dropped = clean_extract(extract)
+        if "sign" in extract.events:
+            self._check_bounds(extract.events.loc[extract.events["sign"] != "", ["code", "value", "sign"]])
         self.rows += len(extract.subjects)
         self.dropped += dropped
         self.with_events.add(events["subject"])
@@ -279,6 +284,15 @@ class RowCounts:
         for name, fact in extract.facts.items():
             self.facts[name] = self.facts.get(name, 0) + fact if isinstance(fact, int) else fact
         return events
+
+    def _check_bounds(self, bounds: pd.DataFrame) -> None:
+        self.bounds = pd.concat([self.bounds, bounds]).drop_duplicates(ignore_index=True)
+        opposed = self.bounds[on_both_sides(self.bounds["code"], self.bounds)]
+        if len(opposed):
+            raise InputError(
+                f"The code {opposed['code'].iloc[0]!r} has results on both sides of {opposed['value'].iloc[0]:g}, in "
+                "different files or batches. Join them into one table, which tells the two apart."
+            )
 
     def report(self) -> dict[str, Any]:
         kept, dropped = self.rows - self.dropped.total(), dict(self.dropped.most_common())

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .deaths import LATE_RECORDS
 from .endpoints import Endpoint
 from .events import subject_keys
 from .outcomes import Timeline
@@ -32,6 +31,7 @@ from ..errors import InputError
 
 # %% ../../nbs/library/events/23_follow_up.ipynb #b8cc9c06
 _FEWEST_VISITS = 20
+_FEWEST_DATES = 5
 _STRAY_SHARE = 0.01
 _USUAL_DATES = 100
 _STRAY_SILENCE = 1.5  # times the longest usual one
@@ -43,7 +43,7 @@ def last_date(times: pd.Series) -> pd.Timestamp:
         return pd.Timestamp(times.max())
     days = np.sort(times.dropna().to_numpy("datetime64[D]"))
     end = days[-1]
-    if len(days) >= _FEWEST_VISITS:
+    if len(days) >= _FEWEST_VISITS or len(np.unique(days[:-2])) >= _FEWEST_DATES:
         surely_in = days[-1 - max(2, int(_STRAY_SHARE * len(days)))]
         dates = np.unique(days)
         usual = np.diff(dates[dates <= surely_in][-_USUAL_DATES:])
@@ -75,11 +75,26 @@ def _given_ends(timeline: Timeline, observed_until: Any, times: pd.Series) -> pd
     return ends.take(timeline.owner).reset_index(drop=True)
 
 # %% ../../nbs/library/events/23_follow_up.ipynb #a64e1ebd
-def _as_if_alive(ends: pd.Series, died: pd.Series, owner: Any) -> pd.Series:
-    closed_by_death = ends.between(died.dt.normalize(), end_of_day(died) + LATE_RECORDS)
+_CLOSING = pd.Timedelta(days=60)
+
+
+def _year_after_last_visit(timeline: Timeline) -> pd.Series:
+    last = pd.Series(timeline.time).groupby(timeline.owner).transform("max")
+    return end_of_day(last + pd.Timedelta(days=365))
+
+
+def _common_end(ends: pd.Series, timeline: Timeline) -> pd.Timestamp:
+    by_subject = ends.groupby(timeline.owner).max().dropna()
+    return last_date(by_subject) if len(by_subject) >= _FEWEST_VISITS else by_subject.max()
+
+
+def _as_if_alive(ends: pd.Series, died: pd.Series, timeline: Timeline) -> pd.Series:
+    closed_by_death = ends.between(died.dt.normalize(), end_of_day(died) + _CLOSING)
     if not closed_by_death.any():
         return ends
-    return ends.mask(closed_by_death, ends.clip(lower=last_date(ends.groupby(owner).max())))
+    if are_shifted(pd.Series(timeline.time)):
+        return ends.mask(closed_by_death, ends.clip(lower=_year_after_last_visit(timeline)))
+    return ends.mask(closed_by_death, ends.clip(lower=_common_end(ends, timeline)))
 
 # %% ../../nbs/library/events/23_follow_up.ipynb #79264d25
 def _within_the_data(ends: pd.Series, times: pd.Series, last_visit: str | None) -> pd.Series:
@@ -110,11 +125,11 @@ def find_follow_up(
     times = pd.Series(timeline.time)
     if observed_until is not None:
         ends = _given_ends(timeline, observed_until, given["time"])
-        return FollowUp(_as_if_alive(ends, died, timeline.owner), "Follow-up ends at observed_until.")
+        return FollowUp(_as_if_alive(ends, died, timeline), "Follow-up ends at observed_until.")
     if "observed_until" in visits:
         ends = through_the_day(visits["observed_until"].groupby(timeline.step).max())
         last_visit = None if endpoint.only_death else given.attrs.get("reading", {}).get("last_visit")
-        ends = _as_if_alive(_within_the_data(ends, times, None), died, timeline.owner)
+        ends = _as_if_alive(_within_the_data(ends, times, None), died, timeline)
         ends = _within_the_data(ends, times, last_visit)
         return FollowUp(ends, "Follow-up ends with each subject's period of observation.")
     if "deaths_known_until" in visits:
@@ -129,7 +144,7 @@ def find_follow_up(
         ends = pd.Series(pd.Timestamp.max.normalize().as_unit("us"), died.index)
         return FollowUp(ends, "The times are durations, so every window is taken as observed.")
     if are_shifted(times):
-        ends = end_of_day(times.groupby(timeline.owner).transform("max") + pd.Timedelta(days=365))
+        ends = _year_after_last_visit(timeline)
         return FollowUp(ends, "The dates are shifted, so follow-up ends a year after each subject's last visit.", True)
     deaths = died.groupby(timeline.owner).max().dropna() if endpoint.only_death else died[:0]
     times = pd.concat([times, deaths])
@@ -144,6 +159,11 @@ def find_follow_up(
 def check_selection(follow_up: FollowUp, followed: pd.Series, timeline: Timeline, endpoint: Endpoint) -> str:
     """Refuse a window that only returns can fill, or return a sentence of caution, which may be empty."""
     last_visits = timeline.bounds[1:] - 1
+    if not follow_up.after_last_visit and not followed.any():
+        raise InputError(
+            f"None of the visits is left in the cohort: every window runs past the follow-up. {follow_up.sentence} "
+            "Shorten gap or horizon, or pass a later observed_until."
+        )
     if not follow_up.after_last_visit or followed[last_visits].mean() >= 0.5:
         return ""
     cause = "The window is longer than the follow-up after a subject's last visit"

@@ -125,23 +125,26 @@ def on_both_sides(codes: pd.Series, results: pd.DataFrame) -> pd.Series:
 def result_codes(
     codes: pd.Series,
     results: pd.DataFrame,  # from `read_results` or `database_results`, with the same index
-    units: pd.Series | None = None,
+    units: pd.Series | None,
+    above: pd.Series,  # which results to mark as lying above their bound
 ) -> pd.Series:
     """The codes, each joined to whatever of its result isn't a number."""
     if units is not None:
         codes = with_suffixes(codes, unit_names(units).where(results["word"] == "", ""), " [", "]")
-    codes = with_suffixes(codes, results["sign"].where(on_both_sides(codes, results), ""))
+    codes = with_suffixes(codes, above.map({True: ">", False: ""}).astype(str))
     return with_suffixes(codes, results["word"], "=")
 
 # %% ../../nbs/library/events/03_results.ipynb #8870af04
-_SHORT_RESULT = r"[a-z][a-z +/-]{0,39}|\d\+|\d+[:-]\d+"  # neg, 2+, a titre of 1:160, or 0-2 cells
+_SHORT_RESULT = r".{1,40}"
+_DATE = r"\d{4}-\d\d-\d\d.*"
+_AFTER_A_SENTENCE = r"(\S{3}|\d)\.\s.*$|\.$"  # but S. aureus goes on
 _NUMBER_AND_UNIT = r"^([<>≤≥]?=? *-?[\d.]+) *([a-zµμ%][a-zµμ/\d]*)$"
 
 
 def _parse_texts(column: pd.Series) -> pd.DataFrame:
     """What each cell of a database says."""
     positions, cells = distinct(column)
-    text = as_text(cells).str.lower().str.replace(r"\.(?:\s.*)?$", "", regex=True)
+    text = as_text(cells).str.lower().str.replace(_AFTER_A_SENTENCE, r"\1", regex=True)
     text = text.mask(text.str.upper().isin(MISSING_WORDS - {"NONE"}) | text.str.fullmatch("_+"), "")
     text = text.str.replace("^greater than ", ">", regex=True).str.replace("^less than ", "<", regex=True)
     text = text.mask(text.str.fullmatch(r"[<>= ]*\d{1,3}(?:,\d{3})+(?:\.\d+)?"), text.str.replace(",", ""))
@@ -154,7 +157,7 @@ def _parse_texts(column: pd.Series) -> pd.DataFrame:
         "second": pd.to_numeric(pair[1]).astype("float64"),
         "sign": signs,
         "unit": with_unit[1].fillna("").astype(str),
-        "word": text.where(text.str.fullmatch(_SHORT_RESULT), ""),
+        "word": text.where(text.str.fullmatch(_SHORT_RESULT) & ~text.str.fullmatch(_DATE), ""),
         "unread": text != "",
     }
     return pd.DataFrame({name: spread(part, positions, column.index) for name, part in found.items()})

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_events
+from cycle_repr._io.times import through_the_day
 
 START = pd.Timestamp("2020-01-01")
 
@@ -115,6 +116,29 @@ def test_stray_dates_do_not_move_the_end_of_the_data(strays, outcome, code):
     mistyped = events_of(**histories, **{f"stray{at}": [360, (at, code)] for at in strays})
     with pytest.warns(UserWarning, match=f"taken for mistakes: {len(strays)}"):
         assert rows_of(build_cohort(mistyped, outcome, horizon="90D")) == rows_of(clean)
+
+
+def test_a_stray_date_does_not_move_the_end_of_a_few_visits():
+    histories = {"a": [0, 151, 353], "b": [59, 334], "c": [318, 364]}
+    clean = build_cohort(events_of(**histories), "no_visit", horizon="90D")
+    with pytest.warns(UserWarning, match="taken for mistakes: 1"):
+        assert build_cohort(events_of(**histories | {"c": [318, 364, 700]}), "no_visit", horizon="90D").equals(clean)
+
+
+@pytest.mark.parametrize(("discharged", "admitted"), [(5, 5), (5, 5.8), (5.4, 5), (5.4, 5.8), (5.4, 5.4)])
+def test_a_readmission_on_the_day_of_discharge_is_a_return(discharged, admitted):
+    events = events_of(a=[discharged, 9]).assign(visit_start=day([0, admitted]))
+    events["visit_end"] = through_the_day(events["time"])
+    cohort = build_cohort(events, "any_visit", horizon="30D", observed_until=day(99))
+    assert cohort["label"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("years", [0, 140])
+def test_a_record_that_closes_with_the_month_of_a_death_keeps_the_death(years):
+    events = events_of(a=[0, (70, "+")], b=[0], c=[3_000, (3_070, "+")])
+    ends = pd.Series(day([90, 4_000 - 3_500 * bool(years), 3_090]), ["a", "b", "c"]) + pd.DateOffset(years=years)
+    cohort = build_cohort(events.assign(time=events["time"] + pd.DateOffset(years=years)), "death", observed_until=ends)
+    assert cohort["label"].tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("step", [1, 7, 30, 365])

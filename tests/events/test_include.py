@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
+from cycle_repr._events.deaths import refuse_the_dead
+from cycle_repr._events.events import check_events
 from cycle_repr._io import text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -154,7 +156,7 @@ def test_omop_operators_and_units(tmp_path):
 1,45,2020-03-01,6,,ng/mL
 1,45,2020-03-01,6,,ug/mL"""
     events = read_events(write(tmp_path, OMOP | {"measurement": labs}), include="measurements")
-    assert set(events["code"]) == {"44>", "44<=", "44", "45 [ng/ml]", "45 [ug/ml]"}
+    assert events["code"].tolist() == ["44", "44", "44>", "45 [ng/ml]", "45 [ug/ml]"]
     assert set(events["value"]) == {6}
 
 
@@ -172,6 +174,24 @@ def test_the_encoding_reaches_every_table(tmp_path):
     for name, rows in MIMIC4.items():
         (tmp_path / f"{name}.csv").write_text(rows.replace("Heparin", "Héparine"), encoding="utf-16-le")
     assert "héparine" in set(read_events(tmp_path, include=ALL, encoding="utf-16-le")["code"])
+
+
+@pytest.mark.parametrize(("concept", "returned"), [(9201, True), (9202, True), (9203, True), (32036, False)])
+def test_an_omop_visit_without_a_condition_is_a_return_unless_it_is_to_a_laboratory(tmp_path, concept, returned):
+    visits = "visit_occurrence_id,person_id,visit_start_date,visit_end_date,visit_concept_id\n"
+    visits += f"7,1,2020-03-01,2020-03-05,9201\n8,1,2020-03-20,2020-03-20,{concept}"
+    events = read_events(write(tmp_path, OMOP | {"visit_occurrence": visits}, ["death"]))
+    assert build_cohort(events, "any_visit", horizon="30D", observed_until="2021-01-01")["label"].item() == returned
+
+
+def test_no_risk_follows_a_death_in_hospital_or_two_dates_of_death(mimic):
+    events = check_events(read_events(mimic[0]))
+    with pytest.raises(InputError, match=r"^1 of the predictions"):
+        refuse_the_dead(events[events["subject"] == 2], None)
+    rows = {"subject": 1, "time": ["2020-01-01", "2020-02-01", "2020-02-05"], "code": ["x", "death", "death"]}
+    at = pd.DataFrame({"subject": 1, "prediction_time": pd.to_datetime(["2020-01-01", "2020-06-01"])})
+    with pytest.raises(InputError, match=r"^1 of the predictions"):
+        refuse_the_dead(check_events(pd.DataFrame(rows)), at)
 
 
 def meds(*rows):

@@ -139,7 +139,7 @@ def test_units_are_told_apart_and_an_outcome_names_them_all():
 @pytest.mark.filterwarnings("ignore:.*read as their bound")
 def test_the_two_sides_of_a_threshold_are_told_apart(tmp_path):
     events = labs(tmp_path, [">6", "<=6", "≤ 6", "<0.5", "90+"])
-    assert events["code"].tolist() == ["k>", "k<=", "k<=", "k", "k"]
+    assert events["code"].tolist() == ["k>", "k", "k", "k", "k"]
     assert events["value"].tolist() == [6, 6, 6, 0.5, 90]
 
 
@@ -159,6 +159,10 @@ def test_a_dataframe_keeps_its_bounds_and_never_pools():
         ("NEG.", np.nan, "neg"),
         ("POSITIVE.  Reported to the ward.", np.nan, "positive"),
         ("0-2", np.nan, "0-2"),
+        ("S. aureus", np.nan, "s. aureus"),
+        ("POSITIVE (WEAK)", np.nan, "positive (weak)"),
+        ("CIN1", np.nan, "cin1"),
+        ("<1:40", np.nan, "<1:40"),
         ("1:160", np.nan, "1:160"),
         ("2+", np.nan, "2+"),
         ("___", np.nan, ""),
@@ -216,3 +220,12 @@ def test_rows_that_are_not_data_are_counted_in_every_shard(tmp_path):
     for number in (1, 2):
         (tmp_path / f"{number}.csv").write_text("subject,time,code\na,1,x\n,,\na,2,y\nTotal,3,\n")
     assert read_events(tmp_path).attrs["reading"]["rows_left_out"] == {"empty": 2, "total": 2}
+
+
+def test_the_two_sides_of_a_threshold_in_different_files(tmp_path):
+    for number, result in enumerate([">6", "<=6"]):
+        rows = pd.DataFrame({"subject_id": [1], "time": "2020-01-01", "code": "LAB//1", "text_value": result})
+        rows.to_parquet(tmp_path / f"{number}.parquet")
+    assert read_events(tmp_path, include="measurements")["code"].tolist() == ["LAB//1", "LAB//1>"]
+    with pytest.raises(InputError, match="on both sides of 6, in different files"):
+        read_events(tmp_path, value="text_value")

@@ -241,7 +241,7 @@ def test_everything_in_the_mimic_demo(real_data, tmp_path):
         generator = quick(events)
     made = generator.sample(100).events
     generator.save(tmp_path)
-    follow_up = ["death_time", "deaths_known_until", "died", "uncoded_stays"]
+    follow_up = ["death_time", "deaths_known_until", "died", "uncoded_visits"]
     assert made.dtypes.equals(events.dtypes.drop(follow_up))
     assert not any(name in (tmp_path / "model.json").read_text() for name in follow_up)
     assert made["visit_start"].equals(made["time"])

@@ -64,7 +64,7 @@ class Database(ABC):
     @property
     @abstractmethod
     def stays(self) -> pd.DataFrame:
-        """The `subject`, `visit`, `start` and end `time` of each stay, and whether it was in `hospital`."""
+        """The `subject`, `visit`, `start` and end `time` of each stay, and whether the subject was `seen` in it."""
 
     @property
     @abstractmethod
@@ -149,11 +149,14 @@ def _events(rows: pd.DataFrame, subject: str, visit: str, **columns: object) -> 
     return pd.DataFrame({"subject": read_ids(rows[subject]), "visit": read_ids(rows[visit]), **columns})
 
 
-def measured(events: pd.DataFrame, numbers: pd.Series, texts: pd.Series, units: pd.Series) -> Extract:
-    """The extract of some measurements, with their results."""
+def measured(
+    events: pd.DataFrame, numbers: pd.Series, texts: pd.Series, units: pd.Series, above: pd.Series | bool = False
+) -> Extract:
+    """The extract of some measurements, with their results, of which some may be said to lie `above` their number."""
     results = database_results(numbers, texts)
     units = text_column(units)
-    codes = result_codes(events["code"], results, units.mask(units == "", results["unit"]))
+    is_above = (results["sign"].str.startswith(">") | above) & results["value"].notna()
+    codes = result_codes(events["code"], results, units.mask(units == "", results["unit"]), is_above)
     measurements = events.assign(code=codes, value=results["value"])
     paired = results["second"].notna()
     if paired.any():
@@ -219,7 +222,7 @@ class Mimic(_Relational):
     @cached_property
     def stays(self) -> pd.DataFrame:
         stays = read_stays(self.admissions, self.layout, "subject_id", "hadm_id", ["admittime"], ["dischtime"])
-        return with_subjects(stays, self.tables[0], "subject_id", "hadm_id").assign(hospital=True)
+        return with_subjects(stays, self.tables[0], "subject_id", "hadm_id").assign(seen=True)
 
     @cached_property
     def deaths(self) -> pd.DataFrame | None:
@@ -301,20 +304,20 @@ def _concepts(column: pd.Series) -> pd.Series:
     return text_column(read_ids(column)).replace("0", "")
 
 
-_OPERATORS = {"4171756": "<", "4171754": "<=", "4172704": ">", "4171755": ">="}
+_ABOVE = ["4172704", "4171755"]  # the operators > and >=
 _RESULTS = ["value_as_number", "value_source_value", "value_as_concept_id", "operator_concept_id"]
 _UNITS = ["unit_concept_id", "unit_source_value"]
 
 
 def _omop_results(events: pd.DataFrame, rows: pd.DataFrame) -> Extract:
     units = _concepts(rows["unit_concept_id"])
-    operators = _concepts(rows["operator_concept_id"]).map(_OPERATORS).fillna("").astype(str)
     answers = _concepts(rows["value_as_concept_id"]).where(text_column(rows["value_as_number"]) == "", "")
     codes = with_suffixes(events["code"], units, "/")
-    codes = with_suffixes(with_suffixes(codes, operators), answers, "=")
+    codes = with_suffixes(codes, answers, "=")
     texts = text_column(rows["value_source_value"]).where(answers == "", "")
     other_units = text_column(rows["unit_source_value"]).where((units == "") & (answers == ""), "")
-    return measured(events.assign(code=codes), rows["value_as_number"], texts, other_units)
+    above = _concepts(rows["operator_concept_id"]).isin(_ABOVE)
+    return measured(events.assign(code=codes), rows["value_as_number"], texts, other_units, above)
 
 # %% ../../../nbs/library/events/formats/05_databases.ipynb #3ec6f2b2
 def _omop_events(omop: "Omop", table: TableReader, size: int, system: str, start: str) -> Iterator[Extract]:
@@ -330,6 +333,8 @@ def _omop_events(omop: "Omop", table: TableReader, size: int, system: str, start
 # %% ../../../nbs/library/events/formats/05_databases.ipynb #71b5b7b2
 # Inpatient, with and without the emergency room; inpatient hospital; intensive and critical care; observation room
 _IN_HOSPITAL = ["", "9201", "262", "8717", "32037", "581379", "581385"]
+# Laboratory; pharmacy; and the clinic under which the conversion of MIMIC puts its days of lab tests
+_ERRANDS = ["32036", "581458", "38004207"]
 
 
 def _omop_stays(omop: "Omop") -> pd.DataFrame:
@@ -338,8 +343,9 @@ def _omop_stays(omop: "Omop") -> pd.DataFrame:
     dates = [[f"visit_{edge}_date", f"visit_{edge}_datetime"] for edge in ("start", "end")]
     stays = read_stays(table, omop.layout, "person_id", "visit_occurrence_id", *dates)
     kinds = read_columns(table, ["visit_occurrence_id"], ["visit_concept_id"])["visit_concept_id"]
-    stays["hospital"] = _concepts(kinds).isin(_IN_HOSPITAL)
-    stays["time"] = stays["time"].fillna(stays["start"].mask(stays["hospital"]))
+    kinds = _concepts(kinds).loc[stays.index]
+    stays["seen"] = ~kinds.isin(_ERRANDS)
+    stays["time"] = stays["time"].fillna(stays["start"].mask(kinds.isin(_IN_HOSPITAL)))
     return with_subjects(stays, omop.tables[0], "person_id", "visit_occurrence_id")
 
 

@@ -57,7 +57,7 @@ def _classify(codes: pd.Series) -> pd.DataFrame:
 # %% ../../../nbs/library/events/formats/06_meds.ipynb #d6ebb049
 _COLUMNS = ["subject_id", "time", "code"]
 _MARKS = {
-    "admission": "HOSPITAL_ADMISSION(?:/|$)|MIMIC_IV_ADMISSION/|VISIT/(?:IP|ERIP)$",
+    "admission": "HOSPITAL_ADMISSION(?:/|$)|MIMIC_IV_ADMISSION/|VISIT/(?:IP|ERIP|ER|OP)$",
     "discharge": "HOSPITAL_DISCHARGE(?:/|$)|MIMIC_IV_DISCHARGE_LOCATION/",
     "emergency": "ED_OUT$",
     "diagnosis": "DIAGNOSIS//ICD//|ICD(?:9CM|10CM|10)/",
@@ -133,7 +133,7 @@ def _stays(marks: pd.DataFrame) -> pd.DataFrame:
     stays["time"] = ends.mask(ends < stays["start"], stays["start"])
     numbers = stays["time"].fillna(stays["start"]).groupby(stays["subject"]).rank(method="first")
     ids = stays["visit"].mask(stays["visit"] == "", "admission " + text_column(numbers))
-    return stays.assign(visit=ids, hospital=True)
+    return stays.assign(visit=ids, seen=True)
 
 # %% ../../../nbs/library/events/formats/06_meds.ipynb #10f60742
 def _extract(rows: pd.DataFrame, times: pd.Series, kinds: list[str]) -> tuple[Extract, set[str]]:

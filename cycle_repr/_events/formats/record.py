@@ -29,11 +29,17 @@ def _observed_until(visits: pd.DataFrame, periods: pd.DataFrame) -> pd.Series:
     return found["end"].where((found["owner"] == visits["owner"]) & (found["end"] >= visits["visit_end"]))
 
 # %% ../../../nbs/library/events/formats/07_record.ipynb #f5e90fff
-def _uncoded_stays(visits: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
-    """For each owner who has any, the starts of the stays that are none of the `visits`, as text."""
-    coded = pd.MultiIndex.from_frame(visits[["owner", "visit_start"]].drop_duplicates())
-    uncoded = stays[~pd.MultiIndex.from_frame(stays[["owner", "start"]]).isin(coded)].sort_values("start")
-    return uncoded["start"].dt.strftime("%Y-%m-%dT%H:%M:%S").groupby(uncoded["owner"]).agg(" ".join)
+def _uncoded_visits(visits: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
+    """For each row of the coded `visits`, the starts of the other `stays` that follow it, as text."""
+    groups = visits.groupby(["owner", "visit_start"])
+    coded = groups.size().index
+    uncoded = stays[stays["owner"].isin(visits["owner"])].sort_values("start")
+    uncoded = uncoded[~pd.MultiIndex.from_frame(uncoded[["owner", "start"]]).isin(coded)]
+    owners = coded.get_level_values("owner")
+    before = search_after(owners, coded.get_level_values("visit_start"), uncoded["owner"], uncoded["start"]) - 1
+    noted_on = np.maximum(before, owners.searchsorted(uncoded["owner"]))
+    texts = uncoded["start"].dt.strftime("%Y-%m-%dT%H:%M:%S").groupby(noted_on).agg(" ".join)
+    return texts.reindex(groups.ngroup(), fill_value="").set_axis(visits.index)
 
 # %% ../../../nbs/library/events/formats/07_record.ipynb #1bd3bc67
 def _with_deaths(events: pd.DataFrame, deaths: pd.Series) -> pd.DataFrame:
@@ -81,7 +87,7 @@ class Record:
         self.zoned = databases[0].zoned
         stays = _joined(database.stays for database in databases)
         assert stays is not None
-        self.stays = stays[stays["hospital"]].assign(start=stays["start"].fillna(stays["time"])).dropna(subset="start")
+        self.stays = stays[stays["seen"]].assign(start=stays["start"].fillna(stays["time"])).dropna(subset="start")
         self.deaths = _joined(database.deaths for database in databases)
         self.periods = _joined(database.periods() for database in databases)
         ends = [database.deaths_known_until() for database in databases]
@@ -94,8 +100,7 @@ class Record:
         stays = _owned(self.stays, keys)
         coded = is_diagnosis(events)
         visits = events.loc[coded if coded.any() else ~is_death(events), ["owner", "visit_start", "visit_end"]]
-        uncoded = _uncoded_stays(visits, stays).reindex(np.arange(len(keys)), fill_value="")
-        events["uncoded_stays"] = uncoded.astype(str).array.take(owner)
+        events["uncoded_visits"] = _uncoded_visits(visits, stays).reindex(events.index, fill_value="").astype(str)
         if self.periods is not None and len(self.periods):
             events["observed_until"] = _observed_until(events, _owned(self.periods, keys))
         if self.known is not None:
