@@ -124,6 +124,7 @@ website:
               - library/synthesizer/04_settings.ipynb
               - library/synthesizer/05_values.ipynb
               - library/synthesizer/06_columns.ipynb
+              - library/synthesizer/20_protection.ipynb
               - library/synthesizer/11_levels.ipynb
               - library/synthesizer/14_given.ipynb
               - library/synthesizer/15_formulas.ipynb
@@ -138,6 +139,7 @@ website:
               - library/generation/06_tokens.ipynb
               - library/generation/07_layout.ipynb
               - library/generation/08_people.ipynb
+              - library/generation/10_protection.ipynb
               - library/generation/09_estimator.ipynb
           - section: Baselines and rivals
             contents: library/baselines/*.ipynb

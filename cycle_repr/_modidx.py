@@ -1847,6 +1847,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'cycle_repr/_events/covariates.py')},
             'cycle_repr._events.deaths': { 'cycle_repr._events.deaths._last_times': ( 'library/events/deaths.html#_last_times',
                                                                                       'cycle_repr/_events/deaths.py'),
+                                           'cycle_repr._events.deaths.dead_by': ( 'library/events/deaths.html#dead_by',
+                                                                                  'cycle_repr/_events/deaths.py'),
                                            'cycle_repr._events.deaths.deaths_in': ( 'library/events/deaths.html#deaths_in',
                                                                                     'cycle_repr/_events/deaths.py'),
                                            'cycle_repr._events.deaths.is_date_only': ( 'library/events/deaths.html#is_date_only',

@@ -129,7 +129,8 @@ def read_split(
         inside = Path(source, "subject_splits.parquet")
         source = inside if inside.exists() else Path(source, "metadata", inside.name)
     table = _with_columns(_load(source, "split", **opening), ["subject", "split"], "split")
-    sides = _sides_of(_as_words(table["split"])).set_axis(subject_keys(table["subject"]))
+    parts = _as_words(table["split"]).str.normalize("NFKC").str.strip(". ")
+    sides = _sides_of(parts).set_axis(subject_keys(table["subject"]))
     first = sides[~sides.index.duplicated()]
     differs = sides.to_numpy() != first.reindex(sides.index).to_numpy()
     refuse_rows(differs, "The split puts a subject on both sides", "Give each subject one side.")

@@ -21,8 +21,9 @@ from torch import Tensor
 
 from .._arguments import warning_once, whole_number
 from .._encoder.model import tensors_under
-from .._events.codes import is_death
+from .._events.codes import records_death
 from .._events.covariates import KEYS, Covariates, check_covariates, covariates_at
+from .._events.deaths import dead_by
 from .._events.events import check_events, subject_keys
 from .._events.labels import TableSource
 from .layout import Layout, in_ticks, learn_layout, read_pasts, with_death_last
@@ -118,9 +119,9 @@ def _open_rows(layout: Layout, events: pd.DataFrame, at: pd.DataFrame) -> tuple[
             f"{pd.Series(layout.calendar.times(np.array([last])))[0]}, where its training data ends.",
             stacklevel=3,
         )
-    deaths = events[is_death(events)]
+    deaths = events[records_death(events)]
     died = deaths["time"].groupby(subject_keys(deaths["subject"])).min().reindex(subject_keys(at["subject"]))
-    dead = died.to_numpy() <= at["prediction_time"].to_numpy()
+    dead = ((died.set_axis(at.index) <= at["prediction_time"]) | dead_by(events, at)).to_numpy()
     return torch.from_numpy(np.flatnonzero((earliest <= last) & ~dead)), torch.from_numpy(earliest)
 
 # %% ../../nbs/library/generation/09_estimator.ipynb #1a6f4c00

@@ -112,3 +112,7 @@ def test_the_command_line(meds, events, encoder, tmp_path):
     written, expected = pd.read_parquet(tmp_path / "z.parquet"), encoder.transform(events, at=meds / "labels")
     assert written["subject"].tolist() == [*range(120), *LABS_ONLY]
     np.testing.assert_allclose(written.filter(like="z"), expected, atol=1e-5)
+
+
+def test_a_splits_parts_are_known_however_they_are_typed():
+    assert read_split({1: "Train.", 2: "ｔｒａｉｎ", 3: " test"}).tolist() == ["train", "train", "test"]

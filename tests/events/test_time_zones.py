@@ -18,6 +18,7 @@ from cycle_repr import (
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PLAIN = simulate_events(300)
 TOKYO = PLAIN.assign(time=PLAIN["time"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+DAY = pd.Timedelta("1D")
 MIXED = "time zone, but the events' times have"
 
 
@@ -44,6 +45,13 @@ def test_every_model_takes_zoned_times(encoder, tmp_path):
     report.save(tmp_path)
     generator = HistoryGenerator(max_steps=2).fit(TOKYO, progress=False)
     assert generator.extend(TOKYO, at=cohort[:3], draws=5)["time"].dt.tz is not None
+    first = TOKYO[TOKYO["subject"] == cohort["subject"][0]][:1]
+    for dead in (
+        pd.concat([first, first.assign(system="", code="died")]),
+        first.assign(death_time=first["time"] - DAY),
+    ):
+        assert generator.extend(dead, draws=20).empty
+    assert len(generator.extend(first, draws=20))
 
 
 @pytest.mark.parametrize("time", ["2020-01-01T18:00+09:00", pd.Timestamp("2020-01-01 18:00", tz="Asia/Tokyo")])
