@@ -1,7 +1,7 @@
 """Try the privacy audit on real people who were never trained on and on planted leaks, and record results/audit.csv.
 
     python benchmarks/audit.py tuning
-    python benchmarks/audit.py tuning test --final
+    python benchmarks/audit.py test --seeds 3 --final
 
 The thresholds were chosen on the tuning sets alone. Results are only printed, unless --final is given. CYCLE_REPR_DATA
 names the folder of data sets. Each set's people are split at random into training people (40%), held-out people (20%)
@@ -122,7 +122,8 @@ def disguises(rows: pd.DataFrame, train: pd.DataFrame, numeric: list[str], rng: 
     changed, redrawn = rows.copy(), rows.copy()
     for at in rows.index:
         name = rng.choice(categories)
-        if others := [value for value in train[name].dropna().unique() if value != rows.loc[at, name]]:
+        others = train[name][~train[name].isin([rows.loc[at, name]])].dropna().unique()
+        if len(others):
             changed.loc[at, name] = others[rng.integers(len(others))]
         name = rng.choice(numeric)
         redrawn.loc[at, name] = train[name].iloc[rng.integers(len(train))]
@@ -255,7 +256,7 @@ def main() -> None:
                     found.append({"part": part, "kind": kind, "data": name, "seed": seed, **trial})
                     print(*found[-1].values(), sep="\t", flush=True)
     if options.final:
-        record("audit", found, shlex.join(["python", "benchmarks/audit.py", *sys.argv[1:]]))
+        record("audit", found, shlex.join(["python", "benchmarks/audit.py", *sys.argv[1:]]), key=["part"])
 
 
 if __name__ == "__main__":
