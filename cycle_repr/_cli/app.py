@@ -51,6 +51,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
     evaluate: [
         "cycle-repr evaluate mimiciv/3.1 --outcome heart_failure --out report",
         "cycle-repr evaluate extract.csv --outcome E11,icd9:250 --gap 30D --horizon 730D --out report",
+        "cycle-repr evaluate orders.csv --outcome no_visit --horizon 28D --split 2017-09-01 --risk --out report",
         "cycle-repr evaluate meds --cohort labels.parquet --split meds --model model --out report",
     ],
     synthesize: [

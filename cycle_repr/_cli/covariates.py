@@ -107,7 +107,7 @@ def _read_cohort(
     from cycle_repr._events.events import check_times
     from cycle_repr._events.labels import read_labels
     from cycle_repr._io.files import naming
-    from cycle_repr._io.times import parse_times
+    from cycle_repr._io.times import parse_zoned_times
 
     opening = reading.beside(source)
     header = _header(source, opening) if names else []
@@ -119,7 +119,7 @@ def _read_cohort(
     if cohort.empty:
         raise InputError("The cohort has no rows.")
     given = cohort["prediction_time"]
-    times = _in_either_format(lambda form: parse_times(given, "prediction_time", form), reading.date_format)
+    times = _in_either_format(lambda form: parse_zoned_times(given, "prediction_time", form), reading.date_format)
     return cohort.rename(columns=found).assign(prediction_time=check_times(times, "prediction_time"))
 
 # %% ../../nbs/library/cli/02_covariates.ipynb #fc4f2f58

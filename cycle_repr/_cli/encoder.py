@@ -160,11 +160,12 @@ def embed_cohort(
     import numpy as np
     import pandas as pd
 
-    from cycle_repr._events.events import check_times
+    from cycle_repr._io.times import as_given, check_times
 
     if cohort.empty:
         raise InputError("The cohort has no rows.")
-    cohort = cohort[["subject"]].assign(prediction_time=check_times(cohort["prediction_time"], "prediction_time"))
+    times = check_times(cohort["prediction_time"], "prediction_time")
+    cohort = cohort[["subject"]].assign(prediction_time=as_given(times))
     arrived = []
     with tempfile.TemporaryFile(dir=scratch) as file:
         for events, rows in rows_by_batch(batches, cohort["subject"]):

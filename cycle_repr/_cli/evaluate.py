@@ -6,6 +6,7 @@
 __all__ = ['evaluate']
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #50b45da0
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -30,6 +31,8 @@ from .outcome import OutcomeOptions
 from ..errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cycle_repr._encoder.estimator import CycleEncoder
     from cycle_repr._risk.estimator import RiskModel
 
@@ -38,7 +41,9 @@ if TYPE_CHECKING:
 class _Scoring:
     split: Annotated[
         str | None,
-        option("Scoring", "SHARE|FILE", "The share to test (0.3), a table of subject and split, or a MEDS folder."),
+        option(
+            "Scoring", "SHARE|DATE|FILE", "The share to test (0.3), a date to test from, a table, or a MEDS folder."
+        ),
     ] = None
     classifiers: Annotated[
         str, option("Scoring", "NAMES", "A list such as logistic,trees,svm, or paper for the paper's five.")
@@ -66,17 +71,43 @@ class _Scoring:
         return asdict(self) | {"split": _share_or_path(self.split), "classifiers": names}
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #7b776df4
-def _share_or_path(text: str | None) -> float | Path | None:
-    if text is None:
-        return None
+def _share_or_path(text: str | None) -> float | str | Path | None:
+    from cycle_repr._evaluation.prediction.splits import WRITTEN_DATE
+
+    if text is None or re.fullmatch(WRITTEN_DATE, text):
+        return text
     try:
         return float(text)
     except ValueError:
         if not Path(text).exists():
-            raise InputError(f"--split {text} is neither a share, such as 0.3, nor a file that exists.") from None
+            raise InputError(
+                f"--split {text} is neither a share, such as 0.3, nor a file that exists, "
+                "nor a date, such as 2017-09-01."
+            ) from None
         return Path(text)
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #b23cac20
+def _named_columns(
+    flag: str,
+    names: list[str] | None,
+    own_file: Path | None,
+    covariates: CovariateOptions,
+    reading: Reading,
+    cohort: Path | None,
+) -> Sources | None:
+    if not names and own_file is None:
+        return None
+    options = replace(covariates, covariates=own_file or covariates.covariates, covariate_columns=names)
+    try:
+        return options.open(reading, cohort, labelled=False)
+    except InputError as error:
+        with suppress(InputError):  # the file has none of them, but the cohort may have all
+            if own_file is None:
+                return replace(options, covariates=None).open(reading, cohort, labelled=False)
+        error.add_note(f"(They are for {flag}, which also reads {flag}-from FILE.)")
+        raise
+
+# %% ../../nbs/library/cli/06_evaluate.ipynb #1c6d6e84
 @dataclass(frozen=True)
 class _Subgroups:
     subgroups: Annotated[
@@ -88,18 +119,35 @@ class _Subgroups:
 
     def open(self, covariates: CovariateOptions, reading: Reading, cohort: Path | None) -> Sources | None:
         """Where the columns are, as `CovariateOptions.open` says."""
-        if not self.subgroups and self.subgroups_from is None:
-            return None
-        file = self.subgroups_from or covariates.covariates
-        options = replace(covariates, covariates=file, covariate_columns=self.subgroups)
-        try:
-            return options.open(reading, cohort, labelled=False)
-        except InputError as error:
-            with suppress(InputError):  # the file has none of them, but the cohort may have all
-                if self.subgroups_from is None:
-                    return replace(options, covariates=None).open(reading, cohort, labelled=False)
-            error.add_note("(They are for --subgroups, which also reads --subgroups-from FILE.)")
-            raise
+        return _named_columns("--subgroups", self.subgroups, self.subgroups_from, covariates, reading, cohort)
+
+# %% ../../nbs/library/cli/06_evaluate.ipynb #b850a042
+@dataclass(frozen=True)
+class _Baselines:
+    baselines: Annotated[
+        list[str] | None, option("Scoring", "NAMES", "Also compare with these scores, in --covariates or the cohort.")
+    ] = None
+    baselines_from: Annotated[
+        Path | None, option("Scoring", "FILE", "Read those scores from this table, which no model is given.")
+    ] = None
+
+    def open(self, covariates: CovariateOptions, reading: Reading, cohort: Path | None) -> Sources | None:
+        """Where the columns are, as `CovariateOptions.open` says."""
+        return _named_columns("--baselines", self.baselines, self.baselines_from, covariates, reading, cohort)
+
+# %% ../../nbs/library/cli/06_evaluate.ipynb #8510ae0b
+def _scores_of(sources: Sources, events: "pd.DataFrame", cohort: "pd.DataFrame") -> dict[str, Any]:
+    """Each score that holds for each row of the cohort."""
+    from cycle_repr._events.covariates import check_covariates, covariates_at
+    from cycle_repr._events.events import check_events
+    from cycle_repr._io.times import check_times
+
+    table = check_covariates(
+        sources.covariates(events, cohort if sources.cohort is None else None), check_events(events)
+    )
+    assert table is not None
+    known = covariates_at(table, cohort["subject"], check_times(cohort["prediction_time"]), warn=False)
+    return {str(name): column.to_numpy() for name, column in known.items()}
 
 # %% ../../nbs/library/cli/06_evaluate.ipynb #e9a775bd
 def _encoder(model: Path | None, training: Training, *others: Any) -> "CycleEncoder | RiskModel":
@@ -162,37 +210,43 @@ def evaluate(
     covariates: CovariateOptions,
     scoring: _Scoring,
     groups: _Subgroups,
+    own: _Baselines,
     training: Training,
     tuning: _FineTuning,
     checkpoint: Checkpoint = None,
     include_subjects: IncludeSubjects = False,
     reading: Reading,
 ) -> None:
-    """Predict an outcome from the embedding or a risk model, and compare with code counts and history length."""
+    """Predict an outcome from the embedding or a risk model, and compare with plain baselines and your own."""
     from cycle_repr._evaluation.prediction import protocol
-    from cycle_repr._events.cohorts import build_cohort
     from cycle_repr._events.reading import read_events
     from cycle_repr._io.files import read_cells
 
     with all_processes() as main:
-        rule, options, trains = task.rule(), scoring.arguments(), model is None or tuning.risk
+        task.rule()  # refuses options that don't go together, before any file is read
+        options, trains = scoring.arguments(), model is None or tuning.risk
         start = _encoder(model, training, *[checkpoint, include_subjects] * (not trains))
         tested = tuning.around(start, training, include_subjects)
         split = options["split"] if isinstance(options["split"], Path) else None
         if main:
             outputs = _outputs(out, checkpoint, type(tested).__name__ if trains else None)
-            check_outputs(outputs, inputs=[*events, task.cohort, split, covariates.covariates, groups.subgroups_from])
+            check_outputs(
+                outputs,
+                inputs=[*events, task.cohort, split, covariates.covariates, groups.subgroups_from, own.baselines_from],
+            )
         sources = covariates.open(reading, task.cohort, start.model_.coding if model else None)
         grouping = groups.open(covariates, reading, task.cohort)
+        scores = own.open(covariates, reading, task.cohort)
         if split and not split.is_dir():
             options["split"] = read_cells(split, **reading.beside(split))
         table = read_events(events, **reading.arguments())
         if model:
             encoder: Any = getattr(start, "encoder_", start)
             check_included(table, reading, encoder.model_.vocabulary)
-        cohort = build_cohort(table, **rule, random_state=training.seed) if sources.cohort is None else sources.cohort
+        cohort = task.labelled(table, sources.cohort, training.seed)
         options["covariates"] = sources.covariates(table, cohort)
         options["subgroups"] = grouping and grouping.covariates(table, cohort if grouping.cohort is None else None)
+        options["baselines"] = scores and _scores_of(scores, table, cohort)
     fitting = {"checkpoint": checkpoint, "progress": main}
     report = protocol.evaluate(table, cohort, tested, fit_params=fitting, random_state=training.seed, **options)
     if main:

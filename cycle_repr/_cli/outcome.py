@@ -8,10 +8,13 @@ __all__ = ['OutcomeOptions']
 # %% ../../nbs/library/cli/02_outcome.ipynb #357bb43b
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from .options import option
 from ..errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # %% ../../nbs/library/cli/02_outcome.ipynb #461395a5
 @dataclass(frozen=True)
@@ -30,7 +33,10 @@ class OutcomeOptions:
         str | None,
         option("Outcome", "SPAN", "From a prediction to its window: 120D for a first diagnosis with dates, else 0."),
     ] = None
-    horizon: Annotated[str | None, option("Outcome", "SPAN", "The window: 365D, or 1 visit without dates.")] = None
+    horizon: Annotated[
+        str | None,
+        option("Outcome", "SPAN", "The window: 365D, or 1 visit without dates. With --cohort, that of its labels."),
+    ] = None
     at: Annotated[
         str | None,
         option("Outcome", "WHEN", "Predict on these dates, or so long after entry, such as 48h. Not at each visit."),
@@ -55,6 +61,15 @@ class OutcomeOptions:
         rule = {name: value for name, value in asdict(self).items() if value is not None and name != "cohort"}
         if self.cohort is None and self.outcome is None:
             raise InputError("Say what to predict, with --outcome (such as heart_failure or I50) or --cohort FILE.")
-        if self.cohort is not None and rule:
-            raise InputError(f"--cohort has its own labels. Leave out --{next(iter(rule)).replace('_', '-')}.")
+        if self.cohort is not None and (needless := [name for name in rule if name != "horizon"]):
+            raise InputError(f"--cohort has its own labels. Leave out --{needless[0].replace('_', '-')}.")
         return rule
+
+    def labelled(self, events: "pd.DataFrame", own: "pd.DataFrame | None", seed: int) -> "pd.DataFrame":
+        """The user's `own` cohort, whose window `--horizon` may state, or else one that is built from `events`."""
+        from cycle_repr._events.cohorts import build_cohort
+        from cycle_repr._sequences.examples import with_horizon
+
+        return (
+            build_cohort(events, **self.rule(), random_state=seed) if own is None else with_horizon(own, self.horizon)
+        )

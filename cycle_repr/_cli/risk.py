@@ -98,11 +98,11 @@ def fit_risk(
     reading: Reading,
 ) -> None:
     """Train and calibrate a model of one outcome's risk, and save it. Ctrl-C in fine-tuning saves it as it is."""
-    from cycle_repr._events.cohorts import build_cohort
     from cycle_repr._events.reading import read_events
 
     with all_processes() as main:
-        rule, stages = task.rule(), [checkpoint and checkpoint / name for name in ("pretraining", "fine-tuning")]
+        task.rule()  # refuses options that don't go together, before any file is read
+        stages = [checkpoint and checkpoint / name for name in ("pretraining", "fine-tuning")]
         if main:
             states = [file for stage in stages for file in model_files(stage, "checkpoint")]
             outputs = {"--out": model_files(out, "RiskModel"), "--checkpoint": states}
@@ -113,7 +113,7 @@ def fit_risk(
             raise InputError(f"{training.encoder} was saved without its subjects. Leave out --include-subjects.")
         sources = covariates.open(reading, task.cohort, saved and saved.model_.coding)
         table = read_events(events, **reading.arguments())
-        cohort = build_cohort(table, **rule, random_state=training.seed) if sources.cohort is None else sources.cohort
+        cohort = task.labelled(table, sources.cohort, training.seed)
         known = sources.covariates(table, cohort)
     subjects, cases = cohort["subject"].nunique(), cohort["label"].sum()
     say(f"The cohort has {len(cohort):,} rows of {subjects:,} subjects, and {cases:,} cases.")

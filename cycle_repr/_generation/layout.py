@@ -107,7 +107,7 @@ def _dtypes(given: pd.DataFrame) -> dict[str, Any]:
 def _as_dtype(column: pd.Series, saved: Any) -> pd.Series:
     column = as_given(column) if column.dtype.kind == "M" and len(column) else column
     if saved is None or saved == "category":
-        return column if saved is None else column.astype("category")
+        return as_given(column) if saved is None else column.astype("category")
     dtype = pd.api.types.pandas_dtype(dtype_from_json(saved))
     if dtype.kind == "m" and column.empty:
         return pd.Series([], column.index, dtype)

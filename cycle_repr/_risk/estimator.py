@@ -85,8 +85,16 @@ def _known(past: RowEvents, table: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def _network_rows(
-    model: Model, past: RowEvents, scope: Scope, known: pd.DataFrame, coding: CovariateCoding, scaled: sp.csr_array
+    model: Model,
+    past: RowEvents,
+    scope: Scope,
+    summariser: Summariser,
+    known: pd.DataFrame,
+    coding: CovariateCoding,
+    scaled: sp.csr_array,
 ) -> RiskRows:
+    if model.bins is None and summariser.reads_values:  # so that the encoder doesn't say that they go unused
+        past = replace(past, events=past.events.drop(columns="value", errors="ignore"))
     pasts = network_pasts(model, past, scope.period)
     if model.coding is not None:
         pasts = replace(pasts, covariates=CovariateRows(model.coding, model.coding.positions(known)))
@@ -97,7 +105,15 @@ def _read(fitted: FittedRisk, events: pd.DataFrame, at: pd.DataFrame | None, tab
     """The rows of checked inputs, read as the training rows were."""
     past = within_lookback(row_events(events, at), fitted.scope.lookback)
     known, summaries = _known(past, table if fitted.coding.names else None), fitted.summariser.transform(past)
-    rows = _network_rows(fitted.pretrained, past, fitted.scope, known, fitted.coding, fitted.scale.transform(summaries))
+    rows = _network_rows(
+        fitted.pretrained,
+        past,
+        fitted.scope,
+        fitted.summariser,
+        known,
+        fitted.coding,
+        fitted.scale.transform(summaries),
+    )
     if at is None:
         rows = replace(rows, pasts=replace(rows.pasts, index=pd.Index(np.asarray(past.at["subject"]), name="subject")))
     return _Inputs(past, known, summaries, rows)
@@ -111,7 +127,7 @@ def _read_for_training(
     summariser = learn_summaries(past, scope.lookback or 0, horizon, vocabulary.icd_length, vocabulary.long_e_codes)
     summaries = summariser.transform(past)
     scale = learn_scale(summariser, summaries)
-    rows = _network_rows(model, past, scope, known, learn_coding(known), scale.transform(summaries))
+    rows = _network_rows(model, past, scope, summariser, known, learn_coding(known), scale.transform(summaries))
     unseen = rows.pasts.unseen
     rows = replace(rows, model=extended(model, unseen), pasts=replace(rows.pasts, unseen=unseen[:0]))
     return _Inputs(past, known, summaries, rows), summariser, scale
@@ -139,7 +155,7 @@ def _pretrained(
         events = pooled(events, period)
         _for_pooled(encoder, events, period)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".* rows have no covariates|No visit is followed")
+        warnings.filterwarnings("ignore", r".* rows have no covariates|No visit is followed|.* 'value' is not used")
         return encoder.fit(events, covariates=table, **options)
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #09ae0dbd

@@ -136,6 +136,10 @@ class Summariser:
         listed = [(statistic, window, code) for statistic, window, codes in self.groups for code in codes]
         return pd.DataFrame(listed, columns=["statistic", "window", "code"]).astype({"code": int})
 
+    @property
+    def reads_values(self) -> bool:
+        return bool(self.columns["statistic"].isin(list(_OF_VALUES)).any())
+
     def transform(self, rows: RowEvents) -> sp.csr_array:
         """Each row's summaries."""
         token, tokens = distinct_tokens(rows.events, self.icd_length, self.long_e_codes)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Cuts', 'list_cuts', 'delayed', 'join_cuts', 'hold_out', 'subject_folds', 'HistoryExamples', 'window_days',
-           'known_until']
+           'known_until', 'with_horizon']
 
 # %% ../../nbs/library/sequences/07_examples.ipynb #b37b6b1b
 import hashlib
@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import PredefinedSplit
 from torch import Tensor
 
+from .._events.outcomes import Span, check_window, describe_span
+from .._io.times import time_kind
 from .covariates import CovariateRows
 from .histories import DAY, Histories, clock, visits_until
 from .visits import Caps, Visits, take_visits
@@ -123,3 +125,14 @@ def known_until(events: pd.DataFrame, cohort: pd.DataFrame | None) -> float:
     if cohort is None or cohort.empty:
         return last
     return max(last, float(clock(cohort["prediction_time"]).max()) + sum(window_days(cohort) or ()) * DAY)
+
+# %% ../../nbs/library/sequences/07_examples.ipynb #13407ade
+def with_horizon(cohort: pd.DataFrame, horizon: Span | None) -> pd.DataFrame:
+    """A checked cohort that records the `horizon` of its labels, if one is given."""
+    if horizon is None:
+        return cohort
+    if window_days(cohort) or time_kind(cohort["prediction_time"]) != "dates":
+        raise InputError("A horizon is for labels of your own, at dates or durations. Leave out horizon.")
+    cohort = cohort.copy()
+    cohort.attrs["definition"] = {"gap": "0 days", "horizon": describe_span(check_window("dates", 0, horizon)[1])}
+    return cohort

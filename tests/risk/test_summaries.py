@@ -1,5 +1,7 @@
 """The summaries and the scope against brute force, and the faults that they mend. All data is simulated."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -210,3 +212,27 @@ def test_no_two_labels_of_the_plot_overlap(model, stays):
         labels += [text for text in axes.get_xticklabels() if low <= text.get_position()[0] <= high]
     boxes = [text.get_window_extent() for text in labels if text.get_text() and text.get_visible()]
     assert not any(a.overlaps(b) for i, a in enumerate(boxes) for b in boxes[:i])
+
+
+def test_no_rows_and_rows_without_a_past_are_predicted_and_explained(model, stays):
+    events, cohort = stays
+    for rows in (cohort[:0], cohort[:2].assign(prediction_time=START - DAY)):
+        risk = model.predict(events, at=rows, covariates=cohort[["subject", *FACTS]])
+        why = model.explain(events, at=rows, covariates=cohort[["subject", *FACTS]])
+        np.testing.assert_allclose(why.groupby("subject")["contribution"].sum() + model.base_, logit(risk), atol=1e-4)
+
+
+def test_rows_that_are_all_alike_get_the_share_of_cases():
+    events = pd.DataFrame({"subject": range(40), "time": START, "code": "a"})
+    cohort = events[["subject"]].assign(prediction_time=START, label=events["subject"] < 10)
+    model = small_model(steps=2).fit(events, cohort, progress=False)
+    assert model.predict(events).to_numpy() == pytest.approx(0.25, abs=0.02)
+    assert model.plot_explanation(events[:1]).axes
+
+
+def test_a_model_saved_without_trees_is_still_explained():
+    folder = Path(__file__).parents[1] / "release" / "format1"
+    model, events = RiskModel.load(folder / "RiskModel-default"), pd.read_parquet(folder / "simulated_events.parquet")
+    people = events[["subject"]].drop_duplicates().assign(age=60.0, sex="F")
+    total = model.explain(events, covariates=people).groupby("subject")["contribution"].sum() + model.base_
+    np.testing.assert_allclose(total, logit(model.predict(events, covariates=people)), atol=1e-4)

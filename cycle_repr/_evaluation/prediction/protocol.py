@@ -60,10 +60,10 @@ from ..._events.cohorts import check_cohort
 from ..._events.covariates import Covariates, check_covariates, covariates_at
 from ..._events.events import check_events
 from ..._events.labels import TableSource
-from ..._events.outcomes import Span, check_window, describe_span
+from ..._events.outcomes import Span
 from ..._io.times import as_given
 from ..._risk.estimator import RiskModel
-from ..._sequences.examples import window_days
+from ..._sequences.examples import with_horizon
 from ..._sequences.pasts import warn_of_unused_columns
 from ...errors import InputError
 
@@ -167,16 +167,6 @@ def _report(
     }
     return Report(**tables, map=_embedding_map(features, options.random_state), record=record, **fitted)
 
-# %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9c016162
-def _with_horizon(cohort: pd.DataFrame, horizon: Span | None) -> pd.DataFrame:
-    if horizon is None:
-        return cohort
-    if window_days(cohort):
-        raise InputError("This cohort records its own horizon. Leave out horizon.")
-    cohort = cohort.copy()
-    cohort.attrs["definition"] = {"gap": "0 days", "horizon": describe_span(check_window("dates", 0, horizon)[1])}
-    return cohort
-
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9d9613f9
 @warning_once
 def evaluate(
@@ -214,7 +204,7 @@ def evaluate(
         raise InputError(f"{type(encoder).__name__} has no probabilistic embeddings to draw. Leave out draws.")
     given, events = events, check_events(events)
     warn_of_unused_columns(given)
-    given_cohort, cohort = cohort, _with_horizon(check_cohort(cohort, events), horizon)
+    given_cohort, cohort = cohort, with_horizon(check_cohort(cohort, events), horizon)
     table = check_covariates(covariates, events, cohort)
     sides: dict[str, Any] = {"split": split, "allow_seen": allow_seen, "random_state": random_state}
     data = split_cohort(events, cohort, encoder, train_rows=train_rows, test_controls=test_controls, **sides)

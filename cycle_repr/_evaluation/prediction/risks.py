@@ -109,7 +109,7 @@ def calibration_by_period(
     groupings = [pd.Series(OVERALL, rows.index)]
     if by_date:
         days = pd.Series(np.asarray(rows["prediction_time"], "datetime64[us]"), rows.index)
-        for length in "WMQY" if days.max() - days.min() < pd.Timedelta(weeks=8) else "MQY":
+        for length in "WMQY" if days.max() - days.min() < pd.Timedelta(weeks=4) else "MQY":
             if (periods := days.dt.to_period(length)).nunique() <= _MOST_PERIODS:
                 break
         groupings.append(periods.astype(str))
