@@ -20,16 +20,16 @@ from .times import Bins, Calendar
 from .._io.values import text_column
 from .._sequences.histories import Histories, build_histories
 from .._synthesizer.protection import Protection
-from .._tables.kinds import EMAIL_ADDRESS
+from .._tables.kinds import EMAIL_ADDRESS, STREET_ADDRESS
 from .._tables.rare import blur_numbers
 from ..errors import InputError
 
 # %% ../../nbs/library/generation/10_protection.ipynb #399fd660
 def refuse_addresses(codes: pd.MultiIndex) -> None:
-    """Refuse the systems and codes that would be learned, if any holds an e-mail address."""
-    if any(EMAIL_ADDRESS.search(text) for pair in codes for text in pair):
+    """Refuse the systems and codes that would be learned, if any holds an e-mail or a street address."""
+    if any(EMAIL_ADDRESS.search(text) or STREET_ADDRESS.search(text) for pair in codes for text in pair):
         raise InputError(
-            "Some codes hold e-mail addresses, which would reappear. Replace them with labels of your own."
+            "Some codes hold e-mail addresses or street addresses, which would reappear. Replace them with labels."
         )
 
 # %% ../../nbs/library/generation/10_protection.ipynb #9c819b51

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import poisson
 
 from .._io.values import distinct
 from .kinds import Names, named_columns, natively, words_of
@@ -45,6 +46,11 @@ _TRAIT = re.compile(r"\b(?:age|height|weight|race|ethnicity|zip(?: ?code)?|post(
 _SEXES = ({"f", "m"}, {"w", "m"}, {"female", "male"}, {"woman", "man"})
 _LEAST_GROUPS = 10  # fewer values than this are a classification, and not a list of people
 _GENERATION = 20 * 365  # days
+_EARNINGS = re.compile(r"\b(?:salary|salaries|wages?|income|earnings|(?:gross|net|base) pay)\b|^pay$")
+_GUESSED_DAYS = (1, 15)  # of a month, which stand in for an unknown day of birth
+_OFTEN_GUESSED = 0.15  # of the births, which is over twice those two days' share
+_BUSY_DAY = 2  # times the births of an average day
+_BY_CHANCE = 0.001  # that a table of different people has a crowded day
 
 
 def _holds_sexes(column: pd.Series) -> bool:
@@ -59,7 +65,7 @@ def _birth_days(column: pd.Series) -> pd.Series | None:
     named, dates = _BIRTH.search(words_of(column.name)), natively(column)
     if named and dates is None:
         dates = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True).dropna()
-    if dates is None or dates.dtype.kind != "M" or dates.dt.day.nunique() < _LEAST_GROUPS:
+    if dates is None or dates.dtype.kind != "M" or dates.dt.day.nunique() < min(_LEAST_GROUPS, dates.nunique() / 2 + 1):
         return None
     days = dates.dt.year * 365 + dates.dt.day_of_year
     return days if named or days.quantile(0.95) - days.quantile(0.05) > _GENERATION else None
@@ -90,6 +96,35 @@ def _repeats_agree(key: NDArray[Any], values: NDArray[Any]) -> bool:
 _Keys = dict[Hashable, NDArray[Any]]  # each column's values, numbered, with −1 for a blank
 
 
+def _has_crowded_day(days: pd.Series) -> bool:
+    """Whether one day has far more births than chance allows. The first and the last may stand for "unknown"."""
+    counts = days.value_counts().sort_index()
+    if len(counts) < MIN_COUNT:
+        return False
+    span = 2 * (counts.index[3 * len(counts) // 4] - counts.index[len(counts) // 4])
+    busiest = poisson.isf(_BY_CHANCE / span, _BUSY_DAY * len(days) / span)
+    return bool(counts.iloc[1:-1].max() > max(busiest, MIN_COUNT - 1))
+
+
+def _crowded_births(table: pd.DataFrame) -> Iterator[list[Hashable]]:
+    for name, column in table.items():
+        days = _birth_days(column) if _BIRTH.search(words_of(name)) else None
+        if days is not None:
+            dates = pd.to_datetime(column[days.index].astype(str), format="mixed", utc=True).dt
+            guessed = dates.day.isin(_GUESSED_DAYS)
+            if guessed.mean() < _OFTEN_GUESSED:
+                guessed = dates.is_year_start
+            if _has_crowded_day(days[~guessed]):
+                yield [name]
+
+
+def _shared_earnings(table: pd.DataFrame, labels: Sequence[Hashable]) -> Iterator[list[Hashable]]:
+    for name, column in table.items():
+        is_amount = column.dtype.kind in "iuf" and name not in labels and _EARNINGS.search(words_of(name))
+        if is_amount and _repeats_beyond_chance(column[np.isfinite(column.astype(float))]):
+            yield [name]
+
+# %% ../../nbs/library/tables/09_people.ipynb #d8d2c5f5
 def _shared_births(table: pd.DataFrame, keys: _Keys) -> Iterator[list[Hashable]]:
     for name, column in table.items():
         days = _birth_days(column)
@@ -135,6 +170,7 @@ def refuse_hidden_groups(table: pd.DataFrame, labels: Sequence[Hashable] = ()) -
     """Refuse a table, said to have a row for each person, whose rows plainly come in groups."""
     keys = {name: np.where(column.isna(), -1, distinct(column)[0]) for name, column in table.items()}
     signs = chain(_shared_births(table, keys), _shared_sexes(table, keys), _shared_numbers(table, keys, labels))
+    signs = chain(signs, _crowded_births(table), _shared_earnings(table, labels))
     shared = next(signs, None)
     if shared is not None:
         raise InputError(
@@ -170,6 +206,34 @@ def _outermost(table: pd.DataFrame, names: list[Hashable]) -> Hashable:
     raise InputError(f"The ids {names} all repeat, and group the rows differently. Name the people's in subject=.")
 
 # %% ../../nbs/library/tables/09_people.ipynb #e1457485
+_TELLING_COLUMNS = 3  # in fewer, equal rows may well be different people's
+
+
+def _without_copies(table: pd.DataFrame, min_count: int) -> NDArray[np.int64]:
+    """A number for each row. Many copies of a row share one, if they alone have a value of a nearly unique column."""
+    keys = pd.DataFrame({at: distinct(column)[0] for at, (_, column) in enumerate(table.items())})
+    different = keys.drop_duplicates()
+    most_varied = different.nunique().idxmax()
+    kinds_of_row = different[most_varied].value_counts()
+    if len(different) < 10 * _LEAST_GROUPS or len(kinds_of_row) < 0.9 * len(different):
+        return np.arange(len(table))
+    value = keys[most_varied]
+    copies = (value.map(value.value_counts()) >= min_count) & (value.map(kinds_of_row) == 1)
+    return np.asarray(pd.factorize(np.where(copies, -1 - value, np.arange(len(table))))[0])
+
+
+def _telling_ids(table: pd.DataFrame, ids: list[Hashable], vouched: Sequence[Hashable], guess: bool) -> list[Hashable]:
+    """The column, if there is one, that says that some rows may be one person's."""
+    named = [name for name in table if guess and name not in vouched and _PERSON_ID.fullmatch(words_of(name))]
+    repeating = [name for name in dict.fromkeys(ids + named) if _repeats(table[name])]
+    if repeating:
+        return [_outermost(table, repeating)]
+    blanks = table[ids].isna().sum()
+    if guess and len(ids) and 1 < blanks.min() < len(table) / 2:
+        return [blanks.idxmin()]
+    return []
+
+# %% ../../nbs/library/tables/09_people.ipynb #3207bf4a
 def find_people(
     table: pd.DataFrame,  # checked
     subject: Names = None,  # the column or columns that say who is who, or False if each row is another person
@@ -178,17 +242,17 @@ def find_people(
     min_count: int = MIN_COUNT,  # at 1 nothing is protected, so nothing is guessed or refused
 ) -> People:
     """Number the person of each row."""
-    names = [] if subject is False else named_columns(subject, table, "subject")
+    if subject is False:
+        return People(np.arange(len(table)), [])
+    names = named_columns(subject, table, "subject")
     set_aside = named_columns(ids, table, "ids")
-    if not names and subject is not False:
-        repeating = [name for name in set_aside if _repeats(table[name])]
-        if not repeating and min_count > 1:
-            named = [name for name in table if name not in vouched and _PERSON_ID.fullmatch(words_of(name))]
-            repeating = [name for name in named if _repeats(table[name])]
-        if repeating:
-            names = [_outermost(table, repeating)]
-        elif min_count > 1:
-            refuse_hidden_groups(table[[name for name in table if name not in set_aside]], vouched)
+    guess = not names and min_count > 1
+    names = names or _telling_ids(table, set_aside, vouched, guess)
+    others = table[[name for name in table if name not in set_aside + names]]
+    if guess and not (names and _PERSON_ID.fullmatch(words_of(names[0]))):
+        refuse_hidden_groups(others[~table[names].duplicated()] if names else others, vouched)
+    if not names and guess and others.shape[1] >= _TELLING_COLUMNS:
+        return People(_without_copies(others, min_count), [])
     if not names:
         return People(np.arange(len(table)), [])
     keys = np.column_stack([distinct(table[name])[0] for name in names])

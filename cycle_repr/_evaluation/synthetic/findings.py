@@ -184,7 +184,9 @@ class AuditedReport:
         lines: Any = self.privacy.query("check == 'rare values' and found > 0 and not alarm").itertuples()
         for line in lines:
             found = _FOUND["rare values"].format(of=line.Index[1], count=f"{line.found:,}", **self.record)
-            cautions.append(f"{found}. Chance gives about {line.expected:,.0f}, so that is no alarm.")
+            cautions.append(
+                f"{found}. Chance gives about {line.expected:,.0f}, and any excess is too small for an alarm."
+            )
         if 0 < held_out < 500:
             cautions.append(f"With only {held_out} {self._records} held out, scores are rough and leaks can be missed.")
         return cautions
