@@ -58,7 +58,7 @@ class Settings:
     horizon_visits: int = 2  # of the forecast, if times are numbers
     forecast_exclude: tuple[str, ...] = ()  # codes to leave out of the forecast's targets
     label_weight: float = 1.0  # of the class head, if `fit` is given labels
-    repeat_labels: bool = True  # repeat scarce labelled rows, until they are an eighth of the examples
+    repeat_labels: bool = False  # repeat scarce labelled rows, until they are an eighth of the examples
     two_updates: bool = False  # alternate between the losses, rather than sum them
     threshold: float = 0.05  # with two updates: the second runs only while a diffusion loss is above this
     forecast_metric: float = 0.35  # share of the embedding's variance that is arranged by forecast
