@@ -6,7 +6,7 @@
 __all__ = ['synthesize']
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #7f6f29a0
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -24,7 +24,7 @@ from cycle_repr._cli.table_options import (
     TableFile,
     TableModel,
     Target,
-    assignments,
+    conditions,
     listed_columns,
     refuse_training_options,
 )
@@ -58,15 +58,17 @@ class _Output:
     seed: Annotated[
         int, option(None, "N", "Equal seeds give the same rows, so give another to get other rows.", min=0)
     ] = 0
-    given: Annotated[Repeated, option(None, "COLUMN=VALUE", "Write only rows with this value. Repeatable.")] = None
+    given: Annotated[
+        Repeated, option(None, "COLUMN=VALUE", "Only such rows: ward=A, or age=70.. Repeat it for several values.")
+    ] = None
     reject_near_copies: Annotated[
         bool, option(None, None, "Draw again any row that is suspiciously near a real one.", "--reject-near-copies")
     ] = False
     allow_formulas: AllowFormulas = False
 
-    def condition(self, columns: Iterable[Any]) -> dict[Any, str | None] | None:
-        """The argument `given`. An empty value is a missing one."""
-        return {name: text or None for name, text in assignments(self.given, columns, "--given").items()} or None
+    def condition(self, columns: "pd.DataFrame") -> dict[Any, Any] | None:
+        """The argument `given`, for a model with these `columns_`."""
+        return conditions(self.given, columns["kind"].to_dict()) or None
 
 # %% ../../nbs/library/cli/09_synthesize.ipynb #65cdbca3
 def _unfitted(arguments: dict[str, Any], output: _Output) -> "CoDi":
@@ -76,7 +78,7 @@ def _unfitted(arguments: dict[str, Any], output: _Output) -> "CoDi":
         def _prepare(self, table: "pd.DataFrame") -> Any:
             job = super()._prepare(table)
             untrained = job.learned()
-            estimator.read_given(untrained["model_"], untrained["_table"], 2, output.condition(table))
+            estimator.read_given(untrained["model_"], untrained["_table"], 2, output.condition(untrained["columns_"]))
             return job
 
     return CoDi(**arguments)
@@ -143,7 +145,7 @@ def _release(fitted: _Fitted, n_rows: int, output: _Output, release: Release) ->
     from cycle_repr._evaluation.synthetic.rejection import NearCopyFilter, filtered_batches
     from cycle_repr._io.writing import write_table
 
-    codi, real, given = fitted.codi, fitted.real, output.condition(fitted.codi.columns_.index)
+    codi, real, given = fitted.codi, fitted.real, output.condition(fitted.codi.columns_)
     keep = NearCopyFilter(real) if real is not None and output.reject_near_copies else None
 
     def draw(n: int, seed: int) -> Iterator[pd.DataFrame]:

@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['Repeated', 'Drop', 'Categorical', 'Id', 'Subject', 'MinCount', 'Text', 'Target', 'Sensitive', 'AllowFormulas',
-           'listed_columns', 'assignments', 'subject_columns', 'Columns', 'TableFile', 'TableModel',
+           'listed_columns', 'assignments', 'conditions', 'subject_columns', 'Columns', 'TableFile', 'TableModel',
            'refuse_training_options']
 
 # %% ../../nbs/library/cli/07_table_options.ipynb #c343fb39
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,6 +49,19 @@ def assignments(given: Repeated, columns: Iterable[Any], flag: str) -> dict[Any,
         if known[name] in found:
             raise InputError(f"{flag} names {name!r} twice.")
         found[known[name]] = value
+    return found
+
+# %% ../../nbs/library/cli/07_table_options.ipynb #9ce35782
+def conditions(given: Repeated, kinds: Mapping[Any, str]) -> dict[Any, Any]:
+    """The argument `given` of `CoDi.sample`, for columns of these `kinds`."""
+    found: dict[Any, Any] = {}
+    for one in given or []:
+        ((name, text),) = assignments([one], kinds, "--given").items()
+        low, dots, high = text.partition("..")
+        is_range = bool(dots) and kinds[name] not in ("category", "id")
+        if name in found and (is_range or isinstance(found[name], slice)):
+            raise InputError(f"--given names {name!r} twice, and one is a range. Give one range, or several values.")
+        found[name] = slice(low or None, high or None) if is_range else [*found.get(name, []), text or None]
     return found
 
 # %% ../../nbs/library/cli/07_table_options.ipynb #af54f2d4

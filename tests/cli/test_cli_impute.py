@@ -9,7 +9,7 @@ import pytest
 
 from cycle_repr import read_table, simulate_circles
 
-QUICK = "--max-steps 2 --set width=8 --set diffusion_steps=2"
+QUICK = "--max-steps 2 --set width=8"
 
 
 @pytest.fixture
@@ -45,8 +45,9 @@ def test_draws_are_numbered_and_differ(run):
     [
         ("--out holes.csv", "also an input"),
         ("--out filled.json", "End its name in"),
-        ("--out filled.csv --preset paper", "Only a model with bins"),
+        ("--out filled.csv --preset paper", "published CoDi, which can't impute"),
         ("--out filled.csv --model absent --max-steps 3", "taken as a saved model"),
+        ("--out filled.csv --columns z", "--columns names 'z'"),
         ("--out filled.csv --model absent", "absent"),
         ("--out filled.xlsx --draws 20000", "worksheet holds"),
     ],
@@ -172,3 +173,10 @@ def test_a_few_rows_can_be_filled_unless_the_model_is_saved(run, refused):
     write_rows([["kg", "ward"], *[[60 + at, "ab"[at % 2]] for at in range(8)], ["", "a"]])
     assert "Filled 1 cells" in run(f"impute holes.csv --out filled.csv {QUICK}").err
     assert "min_count" in refused(f"impute holes.csv --out filled.csv --save model {QUICK}")
+
+
+def test_only_the_named_columns_are_filled(run):
+    table = simulate_circles(90).round(2)
+    table.assign(x=table["x"].mask(table.index < 9), y=table["y"].mask(table.index < 30)).to_csv("two.csv", index=False)
+    run(f"impute two.csv --out filled.csv --columns x {QUICK}")
+    assert read_table("filled.csv")[["x", "y"]].isna().sum().tolist() == [0, 30]

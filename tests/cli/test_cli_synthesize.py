@@ -13,7 +13,7 @@ from cycle_repr import CoDi, InputError, read_table, simulate_circles
 from cycle_repr._evaluation.synthetic import alignment, fidelity, rejection
 from cycle_repr._io.writing import write_table
 
-QUICK = "--max-steps 2 --set width=8 --set diffusion_steps=4"
+QUICK = "--max-steps 2 --set width=8"
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def workspace(tmp_path, monkeypatch):
 @pytest.mark.parametrize("out", ["fake.csv", "fake.csv.gz", "fake.tsv", "fake.parquet", "deep/fake.xlsx"])
 def test_every_format_holds_what_the_library_samples(run, out):
     done = run(f"synthesize real.csv --rows 60 --out {out} {QUICK}")
-    model = CoDi(max_steps=2, settings={"width": 8, "diffusion_steps": 4}).fit(read_table("real.csv"), progress=False)
+    model = CoDi(max_steps=2, settings={"width": 8}).fit(read_table("real.csv"), progress=False)
     pd.testing.assert_frame_equal(read_table(out), model.sample(60))
     assert "Categories: circle, colour, ward." in done.err
     assert "not the same as private" in done.err
@@ -191,6 +191,12 @@ def test_rules_ids_pooling_and_a_condition_reach_the_output_and_the_report(run, 
     assert json.loads(Path("report/record.json").read_bytes())["ids"] == ["order"]
 
 
+def test_given_takes_a_range_and_several_values(run):
+    run(f"synthesize real.csv --out fake.csv --given x=0.5.. --given circle=A --given circle=B {QUICK}")
+    rows = read_table("fake.csv")
+    assert (rows["x"].min() >= 0.5, set(rows["circle"])) == (True, {"A", "B"})
+
+
 def test_formulas_stay_text(run, refused):
     pd.DataFrame({"=head": ["=1+1", "@x"] * 30}).to_csv("odd.csv", index=False)
     assert "--allow-formulas" in refused("synthesize odd.csv --out fake.csv")
@@ -217,7 +223,7 @@ def test_formulas_stay_text(run, refused):
         ("real.csv --out fake.csv --refit", "Add --report"),
         ("real.csv --out fake.csv --given circle", "an equals sign"),
         ("real.csv --out fake.csv --given z=1", "--given names 'z'"),
-        ("real.csv --out fake.csv --given circle=A --given circle=B", "twice"),
+        ("real.csv --out fake.csv --given x=1 --given x=2..", "twice"),
         ("real.csv --out fake.csv --given circle=Z", "no category 'Z'"),
         ("real.csv --out fake.csv --given x=tall --report report", "finite numbers"),
         ("real.csv --out fake.csv --given x=1 --preset paper", "can't take 'x' as given"),

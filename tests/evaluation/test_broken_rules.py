@@ -74,3 +74,20 @@ def test_noise_has_no_rules(rows):
         for _ in "ab"
     )
     assert broken_rules(real, synthetic).empty
+
+
+def test_impossible_pairs_are_listed_despite_typing_errors_and_name_no_rare_value():
+    def places(seed, errors):
+        rng = np.random.default_rng(seed)
+        state = rng.integers(40, size=3_000)
+        country = np.where(rng.random(3_000) < errors, rng.integers(8, size=3_000), state % 8)
+        return pd.DataFrame({"state": state, "country": country}).map("n{}".format)
+
+    real = places(0, 0.003)
+    real.loc[0, "state"] = "secret"
+    assert broken_rules(real, places(1, 0.003)).empty
+    synthetic = places(1, 0)
+    synthetic.loc[:299], synthetic.loc[300:899] = ("n0", "n5"), ("secret", "elsewhere")
+    found = broken_rules(real, synthetic)
+    assert found.loc["state nearly determines country", ["broken", "pairs"]].tolist() == [30, "n0 with n5 (300)"]
+    assert broken_rules(real, synthetic, hidden=["state"])["pairs"].tolist() == [""]

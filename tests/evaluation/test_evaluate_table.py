@@ -10,7 +10,7 @@ from dateutil import tz
 from cycle_repr import CoDi, InputError, evaluate_table, simulate_circles
 from cycle_repr._studies.codi.models import read_tables
 
-QUICK = {"max_steps": 2, "settings": {"width": 8, "diffusion_steps": 4}}
+QUICK = {"max_steps": 2, "settings": {"width": 8}}
 
 
 def test_an_unfitted_model_is_cloned_and_never_sees_the_held_out_rows(monkeypatch):
@@ -97,7 +97,7 @@ def test_scores_equal_those_of_the_reference_scorer(real_data, name):
     theirs, task = runpy.run_path(str(reference))["Benchmark"](name), read_tables(real_data / "tables")[name]
     assert task.train.index.equals(theirs.train.index)
     fake = CoDi(max_steps=30).fit(task.train, progress=False).sample(len(task.train))
-    ours, expected = task.score(fake), theirs.score(fake)
+    ours, expected = task.score(fake, with_relations=True), theirs.score(fake)
     assert ours.pop("nearer") == pytest.approx(expected.pop("nearer"), abs=0.005)  # ties are broken differently
     assert {measure: ours[measure] for measure in expected} == pytest.approx(expected, abs=0.001)
 

@@ -61,7 +61,7 @@ def detection_sentence(auroc: float, n: float, records: str) -> str:
 def _score_cells(scores: pd.DataFrame) -> pd.DataFrame:
     shown = {}
     for name, column in scores.dropna(axis=1, how="all").items():
-        if name in ("utility", "detection", "coverage", "nearer"):
+        if name in ("utility", "detection", "relations", "coverage", "nearer"):
             title, cells = str(name).capitalize(), column.map("{:.3f}".format)
         else:
             title, cells = f"{str(name).capitalize()} %", column.map("{:.2f}".format)

@@ -55,6 +55,7 @@ def _cross_validated_copies(tables: NumericTables, people: Any) -> float:
     return 100 * float((pd.Series(people).groupby(keys).transform("nunique") > 1).mean())
 
 # %% ../../../nbs/library/evaluation/synthetic/10_protocol.ipynb #2a9aad3b
+_MEASURES = ["shape", "pairs", "utility", "detection", "relations", "coverage", "nearer", "copies"]
 _DRAWN_ROWS = 50_000
 
 
@@ -86,14 +87,16 @@ class TableAudit:
         measured = {"synthetic": measure_table(tables, target)}
         measured |= measure_references(tables, target, random_state=real.seed)
         scores = pd.DataFrame.from_dict({name: measures.scores for name, measures in measured.items()}, orient="index")
-        scores = scores.reindex(columns=["shape", "pairs", "utility", "detection", "coverage", "nearer", "copies"])
+        scores = scores.reindex(columns=_MEASURES)
         if unseen.empty:
             scores.loc["cross-validated rows", "copies"] = _cross_validated_copies(tables, real.train.people)
         missing = {"missing": train.isna().mean(), "synthetic_missing": synthetic.isna().mean()}
         columns = 100 * pd.DataFrame({"distance": measured["synthetic"].columns, **missing}, train.columns)
         if len(unseen):
             columns["held_out_distance"] = 100 * measured["held-out rows"].columns
-        rules = broken_rules(pd.concat([train, unseen], ignore_index=True) if len(unseen) else train, synthetic)
+        every_row = pd.concat([train, unseen], ignore_index=True) if len(unseen) else train
+        people = np.concatenate([sample.people for sample in samples[:2]])
+        rules = broken_rules(every_row, synthetic, people, roles.min_shown, roles.hidden)
         sides, labels = ["train", "held_out", "synthetic"], [n for n in roles.hidden if n not in roles.numeric]
         facts = {
             "rows": {side: len(sample.people) for side, sample in zip(sides, samples, strict=True)},

@@ -7,7 +7,7 @@ __all__ = ['broken_rules']
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #943e08e3
 import keyword
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from .fidelity import column_floats
 from ..._tables.kinds import natively
+from ..._tables.people import MIN_COUNT, count_people
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #3360a3da
 _MAX_COLUMNS, _EVIDENCE = 100, 10
@@ -39,6 +40,7 @@ class _Broken(NamedTuple):
     rule: str
     broken: float  # per cent of the synthetic rows
     remedy: str
+    pairs: str = ""  # of a determination: the commonest pairs of values that no real row has
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #dc45d9d1
 def _measured(real: pd.DataFrame, synthetic: pd.DataFrame) -> Iterator[_Column]:
@@ -137,19 +139,39 @@ def _identities(columns: list[_Column]) -> Iterator[tuple[Hashable, set[Hashable
                     yield target.name, names, broken
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #4f225ad1
-def _look_up(keys: NDArray[Any], values: NDArray[Any], queries: NDArray[Any]) -> NDArray[Any]:
-    """For each of `queries`, the value that some row with that key has, or -1. All are codes from 0."""
-    table = np.full(max(keys.max(), queries.max()) + 1, -1)
-    table[keys] = values
-    return np.asarray(table[queries])
+_MOST_EXCEPTIONS, _FEWER_THAN_SHUFFLED, _FIRST_ROWS = 0.02, 20, 1_000
 
 
 def _conflicts(keys: NDArray[Any], values: NDArray[Any]) -> int:
-    """How many rows lack the commonest value of their key."""
-    return int(len(keys) - pd.DataFrame({"key": keys, "value": values}).value_counts().groupby("key").max().sum())
+    """How many rows lack the commonest value of their key. Both are codes from 0."""
+    pairs, counts = np.unique(keys * (values.max() + 1) + values, return_counts=True)
+    commonest = np.zeros(keys.max() + 1, int)
+    np.maximum.at(commonest, pairs // (values.max() + 1), counts)
+    return int(len(keys) - commonest.sum())
+
+
+def _exceptions(keys: NDArray[Any], values: NDArray[Any]) -> int | None:
+    """How many real rows are exceptions, or None if the `keys` don't determine the `values`."""
+    if _conflicts(keys[:_FIRST_ROWS], values[:_FIRST_ROWS]) > 3 * _MOST_EXCEPTIONS * _FIRST_ROWS:
+        return None
+    found, shuffled = _conflicts(keys, values), _conflicts(keys, _shuffle(values))
+    holds = shuffled >= _EVIDENCE and found <= min(_MOST_EXCEPTIONS * len(keys), shuffled / _FEWER_THAN_SHUFFLED)
+    return found if holds else None
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #67fdff29
-def _determinations(real: pd.DataFrame, synthetic: pd.DataFrame) -> Iterator[tuple[set[Hashable], _Broken]]:
+_PAIRS_SHOWN = 5
+
+
+def _impossible_pairs(rows: pd.DataFrame, may_name: Callable[[Hashable], pd.Series]) -> str:
+    rows = rows.astype(object)
+    shown = rows[np.all([rows[name].isin(may_name(name).astype(object)) for name in rows], axis=0)]
+    counts = shown.value_counts(dropna=False)[:_PAIRS_SHOWN]
+    return "; ".join(f"{str(a)[:60]} with {str(b)[:60]} ({count:,})" for (a, b), count in counts.items())
+
+
+def _determinations(
+    real: pd.DataFrame, synthetic: pd.DataFrame, may_name: Callable[[Hashable], pd.Series]
+) -> Iterator[tuple[set[Hashable], _Broken]]:
     codes: dict[Hashable, NDArray[Any]] = {}
     n = len(real)
     for name in real:
@@ -159,26 +181,41 @@ def _determinations(real: pd.DataFrame, synthetic: pd.DataFrame) -> Iterator[tup
             )
             codes[name] = pd.factorize(both, use_na_sentinel=False)[0]
 
-    def breaks(key: NDArray[Any], value: NDArray[Any]) -> NDArray[Any] | None:
-        if any((_look_up(key[:m], value[:m], key[:m]) != value[:m]).any() for m in (min(n, 1_000), n)):
-            return None
-        due = _look_up(key[:n], value[:n], key[n:])
-        return (due >= 0) & (due != value[n:]) if _conflicts(key[:n], _shuffle(value[:n])) >= _EVIDENCE else None
-
     for a, b in combinations(codes, 2):
-        ways = {(k, v): rows for k, v in [(a, b), (b, a)] if (rows := breaks(codes[k], codes[v])) is not None}
-        if ways:
-            key, value = next(iter(ways))
-            rule = f"{key} and {value} determine each other" if len(ways) > 1 else f"{key} determines {value}"
+        ways = {(key, value): _exceptions(codes[key][:n], codes[value][:n]) for key, value in [(a, b), (b, a)]}
+        exceptions = {way: count for way, count in ways.items() if count is not None}
+        if not exceptions:
+            continue
+        pairs = codes[a] * (codes[b].max() + 1) + codes[b]
+        has_real_key = np.any([np.isin(codes[key][n:], codes[key][:n]) for key, _ in exceptions], axis=0)
+        broken = has_real_key & ~np.isin(pairs[n:], pairs[:n])
+        if broken.mean() > 2 * max(exceptions.values()) / n:
+            key, value = next(iter(exceptions))
+            nearly = "nearly " if any(exceptions.values()) else ""
+            both_ways = f"{key} and {value} {nearly}determine each other"
+            rule = both_ways if len(exceptions) > 1 else f"{key} {nearly}determines {value}"
             remedy = f"drop {value!r}, and look it up from {key!r} afterwards"
-            yield {a, b}, _Broken(rule, 100 * np.any(list(ways.values()), 0).mean(), remedy)
+            shown = _impossible_pairs(synthetic.loc[broken, [key, value]], may_name)
+            yield {a, b}, _Broken(rule, 100 * broken.mean(), remedy, shown)
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #93fc5154
-def broken_rules(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
+def broken_rules(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    people: NDArray[Any] | None = None,  # of the real rows; by default each is another
+    min_count: int = MIN_COUNT,
+    hidden: Collection[Hashable] = (),  # columns whose values mustn't be named
+) -> pd.DataFrame:
     """Each rule of the `real` rows that a `synthetic` row breaks, the per cent that do, and a remedy. Worst first."""
+
+    def may_name(name: Hashable) -> pd.Series:
+        holders = count_people(real[name], np.arange(len(real)) if people is None else people)
+        return real[name][(holders >= min_count) & (name not in hidden)]
+
     columns = list(_measured(real, synthetic))[:_MAX_COLUMNS]
     with np.errstate(all="ignore"):
-        identities, pairs = list(_identities(columns)), [*_orderings(columns), *_determinations(real, synthetic)]
+        identities = list(_identities(columns))
+        pairs = [*_orderings(columns), *_determinations(real, synthetic, may_name)]
     found = [broken for _, _, broken in identities]
     found += [broken for pair, broken in pairs if not any(t in pair and pair <= names for t, names, _ in identities)]
     table = pd.DataFrame([broken for broken in found if broken.broken], columns=_Broken._fields)

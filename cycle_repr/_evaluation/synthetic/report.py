@@ -22,7 +22,7 @@ def _verdict_sentence(scores: pd.DataFrame, record: dict[str, Any]) -> str:
     if not rows["held_out"]:
         return (
             f"The synthetic columns differ from the real ones by {synthetic['shape']:.1f}% on average. Without "
-            "held-out rows, utility, detection, coverage and nearer can't be measured."
+            "held-out rows, utility, detection, relations, coverage and nearer can't be measured."
         )
     text = detection_sentence(synthetic["detection"], min(rows["held_out"], rows["synthetic"]), "rows")
     if pd.notna(synthetic["utility"]):
@@ -70,16 +70,22 @@ def _table_cautions(record: dict[str, Any], rules: pd.DataFrame) -> list[str]:
     if len(rules):
         worst = "; ".join(f"{rule} ({share:.3g}% of rows)" for rule, share in rules["broken"][:3].items())
         count, more = "a rule" if len(rules) == 1 else f"{len(rules)} rules", "; and more" if len(rules) > 3 else ""
-        cautions.append(f"Synthetic rows break {count} that every real row keeps: {worst}{more}.")
+        cautions.append(f"Synthetic rows break {count} that the real rows keep: {worst}{more}.")
     return cautions
 
 # %% ../../../nbs/library/evaluation/synthetic/09_report.ipynb #9b0dbe3b
+_MODELS = {
+    "default": "The rows are from CoDi's preset 'default', which is this library's own model and not the published "
+    "method. A comparison with CoDi needs the preset 'paper'.",
+    "paper": "The rows are from CoDi's preset 'paper', which is the published method unless its settings were changed.",
+}
 _NOTES = [
     "Shape and pairs: the mean distance from the training rows' columns, and pairs of columns. Lower is better; "
     "the held-out rows show what chance alone gives.",
     "Utility: boosted trees trained on these rows, and scored on held-out ones. Higher is better; the training rows "
     "show what real rows give.",
     "Detection: the AUROC of boosted trees that tell these rows from held-out ones. Fresh real rows score 0.5.",
+    "Relations: the same, when the trees also see the differences and ratios of the most correlated numbers.",
     "Coverage: the share of held-out rows with one of these among their five nearest. "
     "Fresh real rows score about 0.97.",
     "Nearer: how often one of these is nearer to a training row than to a held-out one, given equally many. "
@@ -119,6 +125,11 @@ class TableReport(AuditedReport):
     def _cautions(self) -> list[str]:
         return _score_cautions(self.scores, self.record) + _table_cautions(self.record, self.rules)
 
+    def _model_sentence(self) -> str:
+        """Which of `CoDi`'s two models made the rows, or nothing if another tool did."""
+        model = self.record["model"] or {"class": None}
+        return _MODELS.get(model["parameters"]["preset"], "") if model["class"] == "CoDi" else ""
+
     def _details(self) -> dict[str, Any]:
         titles = {
             "distance": "Distance %",
@@ -127,8 +138,9 @@ class TableReport(AuditedReport):
             "synthetic_missing": "Missing %, synthetic",
         }
         columns = self.columns.filter(list(titles)).map("{:.1f}".format).rename(columns=titles)
-        return {"drawn": DRAWN_COLUMNS, "columns": columns}
+        return {"made_by": self._model_sentence(), "drawn": DRAWN_COLUMNS, "columns": columns}
 
     def _text_blocks(self) -> list[str]:
         remedies = [f"To mend {rule}: {remedy}" for rule, remedy in self.rules["remedy"][:10].items()]
-        return super()._text_blocks() + remedies
+        pairs = [f"Impossible pairs, as {rule}: {text}" for rule, text in self.rules["pairs"][:10].items() if text]
+        return [*super()._text_blocks(), *remedies, *pairs, *filter(None, [self._model_sentence()])]

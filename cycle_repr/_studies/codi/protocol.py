@@ -126,7 +126,7 @@ class ConvergingCoDi(CoDi):
 
     def convergence(self) -> dict[str, Any]:
         """When training stopped, whether by the rule, and the validation loss at each check."""
-        losses = self.history_[[f"held_out_{half}" for half in self.model_.chains]].dropna().sum(axis=1)
+        losses = self.history_.filter([f"held_out_{half}" for half in MixedRows._fields]).dropna().sum(axis=1)
         steps, kept = self.training_["steps"], self.training_["kept_step"]
         curve = [{"step": int(step), "loss": float(loss)} for step, loss in losses.items()]
         return {"steps": steps, "kept_step": kept, "converged": steps - kept >= CHECK_EVERY * PATIENCE, "curve": curve}
