@@ -30,17 +30,20 @@ website:
         expanded: true
         contents:
           - auto: codi/*.ipynb
-          - section: Our additions
+          - library/synthesizer/00_default.ipynb
+          - section: Mends to the published method
             contents:
-              - library/synthesizer/00_default.ipynb
               - library/synthesizer/01_scaling.ipynb
               - library/synthesizer/02_networks.ipynb
               - library/synthesizer/03_diffusions.ipynb
-              - library/synthesizer/08_bins.ipynb
+          - section: Our own table model
+            contents:
+              - library/synthesizer/08_numbers.ipynb
               - library/synthesizer/09_calendar.ipynb
               - library/synthesizer/10_dependencies.ipynb
-              - library/synthesizer/12_cascade.ipynb
-              - library/synthesizer/13_revealing.ipynb
+              - library/synthesizer/12_mixtures.ipynb
+              - library/synthesizer/13_causal.ipynb
+              - library/synthesizer/21_drawing.ipynb
       - section: "Our extension: synthetic histories"
         contents:
           - library/generation/00_method.ipynb
@@ -73,7 +76,6 @@ website:
               - reproduce/33_codi_quality.ipynb
               - reproduce/34_codi_choices.ipynb
               - reproduce/30_codi_benchmark.ipynb
-              - reproduce/31_codi_presets.ipynb
               - reproduce/32_codi_ablation.ipynb
           - section: Our benchmarks
             contents:
@@ -128,9 +130,11 @@ website:
               - library/synthesizer/14_given.ipynb
               - library/synthesizer/15_formulas.ipynb
               - library/synthesizer/16_rules.ipynb
+              - library/synthesizer/23_implied.ipynb
               - library/synthesizer/17_labels.ipynb
               - library/synthesizer/18_conditions.ipynb
               - library/synthesizer/19_coevolving.ipynb
+              - library/synthesizer/22_cascade.ipynb
               - library/synthesizer/07_estimator.ipynb
           - section: The history generator
             contents:

@@ -2,14 +2,16 @@
 
     python benchmarks/tables.py default --tables adult shoppers magic default --seeds 0 1 2
     python benchmarks/tables.py default CART ARF TabularARGN references     # on every table
-    python benchmarks/tables.py default --tables magic --tuning --set bins=128
+    python benchmarks/tables.py paper TabCascade --tables default
+    python benchmarks/tables.py default --tables magic --tuning --set anchors=0
     python benchmarks/tables.py default --min-counts 1 5                    # what the five-people rule costs
 
-CYCLE_REPR_DATA names the folder with tables/. ARF and TabularARGN need the environments that benchmarks/peers/ sets up.
-Each synthesiser makes as many rows as it was trained on. They are kept in build/synthetic/, outside git. Every run is
-recorded as it ends, and --resume skips those that are there. --tuning scores on a third of the training rows instead of
-the held-out ones, and records nothing. --min-counts records in results/min_count_tables.csv, and leaves a column of
-people's ids out of the scores, since the rule replaces it.
+CYCLE_REPR_DATA names the folder with tables/. ARF, TabularARGN and TabCascade need the environments that
+benchmarks/peers/ sets up. paper is the published CoDi, trained for the 1,200 steps of 256 rows of the ablation.
+Each synthesiser makes as many rows as it was trained on. They are kept in build/synthetic/, outside git, and
+TabCascade's are used again from there. Every run is recorded as it ends, and --resume skips those that are there.
+--tuning scores on a third of the training rows instead of the held-out ones, and records nothing. --min-counts records
+in results/min_count_tables.csv. A column of people's ids is left out of the scores, since the rule replaces it.
 """
 
 import argparse
@@ -31,13 +33,15 @@ import torch
 from cycle_repr import CoDi
 from cycle_repr._evaluation.synthetic.fidelity import measure_references, numeric_tables
 from cycle_repr._io.outputs import replacing
-from cycle_repr._studies.codi.models import TableTask, read_tables, split_table
+from cycle_repr._studies.codi.models import PAPER, TableTask, build_codi, read_tables, split_table
 from cycle_repr._studies.codi.rivals import Peer, SequentialCart
 from cycle_repr._studies.harness.results import current_commit, describe_hardware, record
+from cycle_repr._studies.harness.scales import SCALES
 from cycle_repr._synthesizer.settings import SCHEMA
 from cycle_repr._tables.people import find_people
 
 Run = tuple[pd.DataFrame, dict[str, Any]]  # synthetic rows, and what they cost
+MODELS = ["default", "paper", "CART", "ARF", "TabularARGN", "TabCascade", "references"]
 KEY = ["table", "model", "seed"]
 
 
@@ -52,10 +56,9 @@ def run_argn(python: str, train: pd.DataFrame, rows: int, minutes: float, seed: 
         return pd.read_csv(f"{folder}/out.csv", dtype=dict.fromkeys(text, str)), costs
 
 
-def run_arf(program: Path, task: TableTask, seed: int) -> Run:
-    with tempfile.TemporaryDirectory() as folder:
-        peer = Peer(program, "ARF", task.numeric, len(task.train), 0, seed).fit(task.train, checkpoint=Path(folder))
-        return peer.rows_, peer.costs_
+def run_peer(program: Path, name: str, task: TableTask, seed: int, folder: Path) -> Run:
+    peer = Peer(program.resolve(), name, task.numeric, len(task.train), 0, seed).fit(task.train, checkpoint=folder)
+    return peer.rows_, peer.costs_
 
 
 def run_here(model: Any, train: pd.DataFrame, **fitting: Any) -> Run:
@@ -70,8 +73,13 @@ def run_here(model: Any, train: pd.DataFrame, **fitting: Any) -> Run:
 def synthesize(name: str, task: TableTask, seed: int, options: argparse.Namespace) -> Run:
     if name == "TabularARGN":
         return run_argn(options.argn, task.train, len(task.train), 5, seed)
-    if name == "ARF":
-        return run_arf(options.arf.resolve(), task, seed)
+    if name == "TabCascade" and not options.tuning:
+        return run_peer(options.tabcascade, name, task, seed, Path(f"build/synthetic/{task.name} {name} {seed}"))
+    if name in ("ARF", "TabCascade"):
+        with tempfile.TemporaryDirectory() as folder:
+            return run_peer(options.arf if name == "ARF" else options.tabcascade, name, task, seed, Path(folder))
+    if name == "paper":
+        return run_here(build_codi(PAPER, task, SCALES["cpu"], seed), task.train, progress=sys.stderr.isatty())
     if name == "CART":
         return run_here(SequentialCart(task.numeric, seed), task.train)
     return run_here(
@@ -79,9 +87,17 @@ def synthesize(name: str, task: TableTask, seed: int, options: argparse.Namespac
     )
 
 
+def without_ids(task: TableTask) -> TableTask:
+    """`task` without the column that says whose each row is, if it has one."""
+    ids = find_people(task.train.reset_index(drop=True)).columns
+    numeric = [name for name in task.numeric if name not in ids]
+    return replace(task, train=task.train.drop(columns=ids), held_out=task.held_out.drop(columns=ids), numeric=numeric)
+
+
 def scores_of(name: str, task: TableTask, seed: int, options: argparse.Namespace) -> dict[str, dict[str, Any]]:
     """By the name that it is recorded under, each set of scores that one run gives."""
     if name == "references":
+        task = without_ids(task)
         tables = numeric_tables([task.train, task.held_out, task.train], task.numeric)
         measured = measure_references(tables, list(task.train).index(task.target), random_state=seed)
         return {title: measures.scores for title, measures in measured.items()}
@@ -90,19 +106,17 @@ def scores_of(name: str, task: TableTask, seed: int, options: argparse.Namespace
         with replacing(f"build/synthetic/{task.name} {title_of(name, options)} {seed}.csv") as partial:
             rows.to_csv(partial, index=False)
     costs = {kind: value for kind, value in costs.items() if kind != "sample_seconds"}
-    return {title_of(name, options): task.score(rows) | costs | {"threads": torch.get_num_threads()}}
+    scores = without_ids(task).score(rows, with_relations=True)
+    return {title_of(name, options): scores | costs | {"threads": torch.get_num_threads()}}
 
 
 def compare_min_counts(task: TableTask, seed: int, min_counts: list[int]) -> list[dict[str, Any]]:
     """The scores of `default` with each `min_count`."""
-    ids = find_people(task.train.reset_index(drop=True)).columns
-    scored = replace(task, train=task.train.drop(columns=ids), held_out=task.held_out.drop(columns=ids))
-    scored = replace(scored, numeric=[name for name in task.numeric if name not in ids])
     rows = []
     for min_count in min_counts:
         synthetic, _ = run_here(CoDi(min_count=min_count, random_state=seed), task.train, progress=sys.stderr.isatty())
         about = {"table": task.name, "min_count": min_count, "seed": seed, "rows": len(task.train)}
-        rows.append(about | scored.score(synthetic))
+        rows.append(about | without_ids(task).score(synthetic, with_relations=True))
     return rows
 
 
@@ -112,7 +126,7 @@ def title_of(name: str, options: argparse.Namespace) -> str:
 
 def parse() -> tuple[argparse.Namespace, list[TableTask]]:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", choices=["default", "CART", "ARF", "TabularARGN", "references"])
+    parser.add_argument("models", nargs="+", choices=MODELS)
     parser.add_argument("--tables", nargs="+", help="by default all")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of default")
@@ -121,10 +135,11 @@ def parse() -> tuple[argparse.Namespace, list[TableTask]]:
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--argn", default=".tools/argn/bin/python", help="made by benchmarks/peers/setup_argn.sh")
     parser.add_argument("--arf", type=Path, default=".tools/arf/bin/synthesize", help="made by setup_arf.sh")
+    parser.add_argument("--tabcascade", type=Path, default=".tools/tabcascade/bin/synthesize", help="likewise")
     options, tasks = parser.parse_args(), read_tables(Path(os.environ.get("CYCLE_REPR_DATA", "."), "tables"))
     if unknown := set(options.tables or []) - set(tasks):
         parser.error(f"There is no table {min(unknown)}. The tables are {', '.join(tasks)}.")
-    for name, program in {"TabularARGN": options.argn, "ARF": options.arf}.items():
+    for name, program in {"TabularARGN": options.argn, "ARF": options.arf, "TabCascade": options.tabcascade}.items():
         if name in options.models and not Path(program).exists():
             parser.error(f"{name} needs {program}, which its script in benchmarks/peers/ sets up.")
     chosen = [tasks[name] for name in options.tables or tasks]
@@ -150,7 +165,9 @@ def main() -> None:
         rows = [{"table": task.name, "model": k, **about, **v} for k, v in scores_of(name, task, seed, options).items()]
         print(pd.DataFrame(rows).drop(columns="fingerprint").round(3).to_string(index=False), flush=True)
         if not options.tuning:
-            rows = [row | {"hardware": describe_hardware("auto" if name == "default" else "cpu")} for row in rows]
+            rows = [
+                row | {"hardware": describe_hardware("auto" if name in ("default", "paper") else "cpu")} for row in rows
+            ]
             record("tables", rows, command, key=KEY)
 
 

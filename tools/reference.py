@@ -12,7 +12,7 @@ import re
 import sys
 import tokenize
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -251,8 +251,10 @@ def _entry(path: str, thing: Any) -> Iterator[str]:
 
 def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
     """A table of the presets' values for each group of settings. A comment on a line of its own opens a group."""
-    settings = type(presets["default"])
-    described, nodes, groups = comments(settings), _annotated(settings), _parse(settings.__module__)[2]
+    kinds = [type(preset) for preset in presets.values()]
+    settings, described = kinds[0], {name: text for kind in kinds for name, text in comments(kind).items()}
+    nodes = {name: node for kind in kinds for base in _ours(kind) for name, node in _annotated(base).items()}
+    groups = _parse(settings.__module__)[2]
     names = " and ".join(f"[`{name}`]{{#{owner}.preset.{name}}}" for name in presets)
     yield f"## {owner} settings {{#{owner}.settings}}"
     yield (
@@ -262,11 +264,11 @@ def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
     )
     tables: dict[str, list[str]] = {}
     group = "Settings"
-    for field in fields(settings):
-        group = groups.get(nodes[field.name].lineno - 1, group)
-        values = [f"`{_value(getattr(preset, field.name))}`" for preset in presets.values()]
-        values = values if len(set(values)) == 1 else [f"**{value}**" for value in values]
-        cells = [f"[`{field.name}`]{{#{owner}.setting.{field.name}}}", *values, _prose(described.get(field.name))]
+    for name, node in nodes.items():
+        group = groups.get(node.lineno - 1, group)
+        values = [f"`{_value(getattr(one, name))}`" if hasattr(one, name) else "" for one in presets.values()]
+        values = [f"**{value}**" for value in values] if all(values) and len(set(values)) > 1 else values
+        cells = [f"[`{name}`]{{#{owner}.setting.{name}}}", *values, _prose(described.get(name))]
         tables.setdefault(group, []).append(f"| {' | '.join(cells)} |")
     header = [f"| Setting | {' | '.join(presets)} | Meaning |", "|---" * (len(presets) + 2) + "|"]
     for group, rows in tables.items():

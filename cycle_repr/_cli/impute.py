@@ -21,6 +21,7 @@ from cycle_repr._cli.table_options import (
     Repeated,
     TableFile,
     TableModel,
+    listed_columns,
     refuse_training_options,
 )
 from ..errors import InputError
@@ -86,12 +87,12 @@ def _read(path: Path, file: TableFile, columns: Columns, missing: Sequence[str])
 _NUMBERING = ["draw", "row"]
 
 
-def _write(codi: "CoDi", holes: _Holes, draws: int | None, seed: int, out: Path) -> None:
+def _write(codi: "CoDi", holes: _Holes, wanted: list[str] | None, draws: int | None, seed: int, out: Path) -> None:
     import pandas as pd
 
     from cycle_repr._io.writing import write_table
 
-    imputed = codi.impute(holes.table, draws=draws, random_state=seed)
+    imputed = codi.impute(holes.table, columns=wanted, draws=draws, random_state=seed)
     tables = [table.reset_index(drop=True) for _, table in imputed.groupby(level=0)] if draws else [imputed]
     cells = pd.concat(map(holes.filled, tables), ignore_index=True)
     values = pd.concat([table.where(holes.blank | holes.table.notna()) for table in tables], ignore_index=True)
@@ -113,14 +114,12 @@ def _mention_words(holes: _Holes) -> None:
 # %% ../../nbs/library/cli/10_impute.ipynb #d3dfc66b
 def _untrained(table: "pd.DataFrame", columns: Columns, training: TableModel, device: str, seed: int) -> "CoDi":
     from cycle_repr._synthesizer.estimator import CoDi
-    from cycle_repr._synthesizer.settings import SCHEMA, reconciled
 
+    if training.preset == "paper":
+        raise InputError("The preset 'paper' is the published CoDi, which can't impute. Leave --preset out.")
     if not (training.save or training.checkpoint) and columns.min_count == Columns().min_count:
         columns = replace(columns, min_count=1)
-    codi = CoDi(**training.arguments(), **columns.arguments(table), device=device, random_state=seed)
-    if not reconciled(SCHEMA.choose(codi.preset, codi.settings), codi.settings).bins:
-        raise InputError("Only a model with bins can impute, and this preset or these settings turn them off.")
-    return codi
+    return CoDi(**training.arguments(), **columns.arguments(table), device=device, random_state=seed)
 
 # %% ../../nbs/library/cli/10_impute.ipynb #00882cc9
 def impute(
@@ -129,6 +128,9 @@ def impute(
     out: Annotated[Path, option(None, "FILE", "A .csv, .csv.gz, .tsv, .parquet or .xlsx file.")],
     model: Annotated[Path | None, option(None, "FOLDER", "A saved model to use, instead of learning TABLE.")] = None,
     draws: Annotated[int | None, option(None, "N", "Write N plausible tables, not the best guess.", min=1)] = None,
+    only: Annotated[
+        Repeated, option(None, "COLUMN", "Fill only these, and leave the others' blanks. Repeatable.", "--columns")
+    ] = None,
     missing: Annotated[
         Repeated, option(None, "WORD", "Also fill the cells that say this, such as NA. Repeatable.")
     ] = None,
@@ -150,6 +152,7 @@ def impute(
         if model:
             refuse_training_options(model, replace(columns, drop=None, text=None), training)
         holes = _read(table, file, columns, missing or [])
+        wanted = listed_columns(only, holes.table, "--columns") or None
         if draws and (taken := [name for name in _NUMBERING if name in holes.table]):
             raise InputError(f"--draws adds a column {taken[0]!r}, and the table has one. Rename it.")
         codi = CoDi.load(model, device=device) if model else _untrained(holes.table, columns, training, device, seed)
@@ -164,4 +167,4 @@ def impute(
         codi.save(training.save)
         say(f"Saved the model to {training.save}.")
     if main:
-        _write(codi, holes, draws, seed, out)
+        _write(codi, holes, wanted, draws, seed, out)

@@ -33,7 +33,7 @@ def _run(names: list[str], options: dict[str, Any]) -> Any:
 # %% ../../nbs/library/cli/08_reproduce.ipynb #9919a062
 _NAMES = (
     "representations, augmentation, similarity, ablation, autoencoders, guidance, labels, transfer, transformation, "
-    "spelling, cost, cohort_rule, epochs, codi_quality, codi_choices, codi_presets or codi_ablation. "
+    "spelling, cost, cohort_rule, epochs, codi_quality, codi_choices or codi_ablation. "
     "By default, all for which there is data."
 )
 

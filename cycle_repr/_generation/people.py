@@ -7,11 +7,10 @@ __all__ = ['earliest_rows', 'people_to_learn', 'about_covariates', 'features_of'
 
 # %% ../../nbs/library/generation/08_people.ipynb #a651d311
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -20,8 +19,7 @@ from .._events.covariates import KEYS, _checked_column, _with_keys
 from .._events.events import subject_keys
 from .._sequences.covariates import CovariateCoding
 from .._synthesizer.estimator import CoDi
-from .._tables.kinds import OR_FRESH_IDS, named_columns
-from .._training.plan import seed_for
+from .._tables.kinds import OR_FRESH_IDS
 from ..errors import InputError
 
 # %% ../../nbs/library/generation/08_people.ipynb #d48fd689
@@ -58,49 +56,13 @@ def features_of(coding: CovariateCoding, people: pd.DataFrame) -> Tensor:
         return coding.features(coding.positions(checked))
 
 # %% ../../nbs/library/generation/08_people.ipynb #b7a21e2d
-_BATCH, _LEAST_SHARE = 65_536, 1e-4
+_BATCH = 65_536
 
 
-def _fits(name: str, column: pd.Series, wanted: Any) -> pd.Series:
-    if not isinstance(wanted, slice):
-        return column.isin(list(wanted))
-    ends = [end for end in (wanted.start, wanted.stop) if end is not None]
-    if (
-        column.dtype.kind not in "iuf"
-        or wanted.step
-        or not all(isinstance(end, int | float | np.number) for end in ends)
-    ):
-        raise InputError(f"A range in given needs a column of numbers, and numbers as its ends. {name!r} has {wanted}.")
-    low, high = -np.inf if wanted.start is None else wanted.start, np.inf if wanted.stop is None else wanted.stop
-    return column.between(low, high).fillna(False)
-
-
-def _in_ranges(model: CoDi, n: int, exact: Any, ranges: Mapping[str, Any], seed: int) -> Iterator[pd.DataFrame]:
-    found = drawn = 0
-    while found < n:
-        size = min(_BATCH, max(4 * n, drawn, 1_000))
-        rows = model.sample(size, given=exact, random_state=seed_for(seed, drawn))
-        rows = rows[np.all([_fits(name, rows[name], wanted) for name, wanted in ranges.items()], axis=0)][: n - found]
-        found, drawn = found + len(rows), drawn + size
-        if found < n and drawn >= _BATCH and found < _LEAST_SHARE * drawn:
-            raise InputError(
-                f"Only {found:,} of {drawn:,} subjects that were drawn fit {dict(ranges)}. Widen the range, or give "
-                "exact values, which cost the same however rare they are."
-            )
-        if len(rows):
-            yield rows
-
-# %% ../../nbs/library/generation/08_people.ipynb #82434724
 def draw_people(model: CoDi | None, n: int, given: Any, seed: int) -> Iterator[pd.DataFrame]:
     """The covariates of `n` subjects, in batches. Without a `model` they have no columns."""
     if model is None:
         if given is not None and len(given):
             raise InputError("given= names covariates, and this generator was fitted without any.")
         return (pd.DataFrame(index=range(min(_BATCH, n - first))) for first in range(0, n or 1, _BATCH))
-    kinds = (slice, list, set, range)
-    ranges = {k: v for k, v in given.items() if isinstance(v, kinds)} if isinstance(given, Mapping) else {}
-    named_columns(list(ranges), list(model.columns_.index), "given")
-    exact = {name: value for name, value in given.items() if name not in ranges} if ranges else given
-    return (
-        _in_ranges(model, n, exact, ranges, seed) if ranges and n else model.stream(n, given=exact, random_state=seed)
-    )
+    return model.stream(n, given=given, random_state=seed)

@@ -43,7 +43,7 @@ STUDIES = {
     "epochs": "Ours",
 }
 CODI_PAPER_STUDIES = {"codi_quality": "CoDi's tables 1 to 3", "codi_choices": "CoDi's tables 4 to 6"}
-TABLE_STUDIES = CODI_PAPER_STUDIES | {"codi_presets": "CoDi on eight tables", "codi_ablation": "CoDi's parts"}
+TABLE_STUDIES = CODI_PAPER_STUDIES | {"codi_ablation": "CoDi's parts"}
 
 # %% ../../nbs/library/studies/01_running.ipynb #a778a2e2
 def usual_scale(scale: str | None, *data: object) -> str:

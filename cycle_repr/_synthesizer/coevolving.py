@@ -17,11 +17,17 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .columns import CategoricalColumn, TableLayout, decode_table, level_frequencies
+from cycle_repr._synthesizer.columns import (
+    CategoricalColumn,
+    TableLayout,
+    decode_table,
+    layout_to_json,
+    level_frequencies,
+)
 from .diffusions import ExtendedNumberDiffusion, MaskingDiffusion
 from .networks import ExtendedCategoryNetwork, add_empty_shared_vectors
 from .scaling import to_positions, to_scores
-from .settings import Settings, make_schedule
+from .settings import DiffusionSettings, make_schedule
 from .._training.objective import Objective, Update
 from .._training.plan import seeded_weights
 from ..codi.coevolution import CategoryDiffusion, MixedRows, NumberDiffusion
@@ -30,18 +36,18 @@ from ..codi.sampling import sample
 from ..errors import InputError, TrainingError
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #3fa70bc6
-def _has_papers_trunk(s: Settings) -> bool:
+def _has_papers_trunk(s: DiffusionSettings) -> bool:
     return s.network == "u_shaped" and not s.smooth_levels and s.categories != "masking"
 
 
-def _number_model(n_numbers: int, conditions: Sequence[CategoricalColumn], s: Settings) -> NumberDiffusion:
+def _number_model(n_numbers: int, conditions: Sequence[CategoricalColumn], s: DiffusionSettings) -> NumberDiffusion:
     if _has_papers_trunk(s) and s.target == "noise" and not s.learned_variance:
         sizes = [len(column.counts) for column in conditions]
         return NumberDiffusion(make_schedule(s), n_numbers, sizes, width=s.width)
     return ExtendedNumberDiffusion(n_numbers, conditions, s)
 
 
-def _category_model(n_numbers: int, columns: Sequence[CategoricalColumn], s: Settings) -> CategoryDiffusion:
+def _category_model(n_numbers: int, columns: Sequence[CategoricalColumn], s: DiffusionSettings) -> CategoryDiffusion:
     if s.categories == "masking":
         return MaskingDiffusion(n_numbers, columns, s)
     sizes, frequencies = [len(column.counts) for column in columns], level_frequencies(columns)
@@ -51,7 +57,7 @@ def _category_model(n_numbers: int, columns: Sequence[CategoricalColumn], s: Set
     )
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #5fb117e0
-def _diffusion_models(layout: TableLayout, s: Settings) -> nn.ModuleDict:
+def _diffusion_models(layout: TableLayout, s: DiffusionSettings) -> nn.ModuleDict:
     n_numbers, columns, models = len(layout.continuous), list(layout.categorical.values()), nn.ModuleDict()
     if s.categories == "gaussian":
         n_numbers, columns = n_numbers + sum(layout.sizes), []
@@ -63,7 +69,9 @@ def _diffusion_models(layout: TableLayout, s: Settings) -> nn.ModuleDict:
     return models
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #54ec2d24
-def _clean_rows(batch: Mapping[str, Tensor], sizes: list[int], s: Settings, generator: torch.Generator) -> MixedRows:
+def _clean_rows(
+    batch: Mapping[str, Tensor], sizes: list[int], s: DiffusionSettings, generator: torch.Generator
+) -> MixedRows:
     (low, high), categories = batch["spans"].unbind(2), batch["categories"]
     numbers = to_scores(low.lerp(high, torch.rand(low.shape, generator=generator, device=low.device)), s.scaling)
     if s.categories != "gaussian":
@@ -72,7 +80,7 @@ def _clean_rows(batch: Mapping[str, Tensor], sizes: list[int], s: Settings, gene
     return MixedRows(torch.cat([numbers, *one_hot], dim=1), categories[:, :0])
 
 
-def _draw_noise(clean: MixedRows, s: Settings, generator: torch.Generator) -> MixedRows:
+def _draw_noise(clean: MixedRows, s: DiffusionSettings, generator: torch.Generator) -> MixedRows:
     source: dict[str, Any] = {"generator": generator, "device": generator.device}
     normal, shape = torch.randn(clean.numbers.shape, **source), clean.categories.shape
     # Multinomial noise is drawn column by column, as in the recorded studies, which another order wouldn't reproduce.
@@ -83,7 +91,7 @@ def _draw_noise(clean: MixedRows, s: Settings, generator: torch.Generator) -> Mi
 class TableObjective(Objective):
     """The diffusion models of a table, and their losses."""
 
-    def __init__(self, layout: TableLayout, settings: Settings, random_state: int = 0) -> None:
+    def __init__(self, layout: TableLayout, settings: DiffusionSettings, random_state: int = 0) -> None:
         super().__init__()
         self.layout, self.settings = layout, settings
         with seeded_weights(random_state):
@@ -110,6 +118,9 @@ class TableObjective(Objective):
     def dense_parts(self) -> list[nn.Module]:
         return [model.network.trunk.body for model in self.chains.values()]
 
+    def to_json(self) -> list[dict[str, Any]]:
+        return layout_to_json(self.layout)
+
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #c6eaf13b
 def _sample_chunk(models: nn.ModuleDict, levels: Tensor, generator: torch.Generator) -> MixedRows:
     numbers, categories = (dict(models).get(half) for half in MixedRows._fields)
@@ -135,12 +146,12 @@ def _as_columns(model: TableObjective, rows: MixedRows) -> list[pd.Series]:
     return decode_table(layout, to_positions(numbers.double(), model.settings.scaling), categories)
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #40c84b27
-_REFIT = "Fit the table again with the default preset and its bins, which can."
+_REFIT = "Fit the table again with the preset 'default', which can."
 
 
 def check_conditions(model: TableObjective, names: Sequence[Hashable], fill: bool) -> None:
     """Refuse what the model can't do: filling holes, or taking these columns as given."""
-    what = "This model has no bins, being from the paper preset or having settings that turn them off, so it"
+    what = "This model is the published CoDi, the preset 'paper', so it"
     if fill:
         raise InputError(f"{what} can't impute. {_REFIT}")
     masked, layout = model.settings.categories == "masking" and model.settings.co_evolve, model.layout
@@ -151,7 +162,7 @@ def check_conditions(model: TableObjective, names: Sequence[Hashable], fill: boo
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #d50f1e0c
 def co_evolve(
-    model: TableObjective, generator: torch.Generator, given: Mapping[Hashable, pd.Series], n_rows: int, *_: bool
+    model: TableObjective, generator: torch.Generator, given: Mapping[Hashable, pd.Series], n_rows: int, *_: Any
 ) -> tuple[list[pd.Series], NDArray[np.bool_]]:
     """The columns of `n_rows` rows that go with the `given` ones, and which rows are unusual, which none is."""
     layout, levels = model.layout, torch.full((n_rows, len(model.layout.categorical)), -1)

@@ -22,7 +22,7 @@ from torch import Tensor
 from .._io.files import naming
 from .._io.values import distinct
 from .scaling import MAX_KNOTS, fit_knots, interpolate_knots, is_continuous, position_spans
-from .settings import Settings
+from .settings import DiffusionSettings
 from cycle_repr._synthesizer.values import (
     dtype_from_json,
     dtype_to_json,
@@ -270,7 +270,7 @@ def is_ordered(kind: pd.Series, column: pd.Series) -> bool:
 
 
 def encode_table(
-    table: pd.DataFrame, kinds: pd.DataFrame, s: Settings, max_knots: int = MAX_KNOTS
+    table: pd.DataFrame, kinds: pd.DataFrame, s: DiffusionSettings, max_knots: int = MAX_KNOTS
 ) -> tuple[TableLayout, dict[str, Tensor]]:
     """The layout of a checked table, with its `spans` (rows, continuous, 2) and `categories` (rows, categorical)."""
     layout, spans, codes = TableLayout(list(table), {}, {}), [np.empty((len(table), 0, 2))], [np.empty((len(table), 0))]

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from .columns import CategoricalColumn
 from .networks import ExtendedCategoryNetwork, ExtendedNumberNetwork
-from .settings import Settings, make_schedule
+from .settings import DiffusionSettings, make_schedule
 from ..codi.coevolution import CategoryDiffusion, MixedRows, NumberDiffusion, _first_levels, noise_loss
 from ..diffusion import gaussian, masking, multinomial
 
@@ -27,7 +27,7 @@ def variance_loss(error: Tensor, log_variance: Tensor) -> Tensor:
 class ExtendedNumberDiffusion(NumberDiffusion):
     """Gaussian diffusion whose network may predict the velocity, and its own variance."""
 
-    def __init__(self, n_numbers: int, conditions: Sequence[CategoricalColumn], s: Settings) -> None:
+    def __init__(self, n_numbers: int, conditions: Sequence[CategoricalColumn], s: DiffusionSettings) -> None:
         super().__init__(make_schedule(s), n_numbers, [], network=ExtendedNumberNetwork(n_numbers, conditions, s))
         self.velocity, self.learned_variance = s.target == "velocity", s.learned_variance
 
@@ -59,7 +59,7 @@ class MaskingDiffusion(CategoryDiffusion):
     first: Tensor
     membership: Tensor  # (levels, columns): whether the level is the column's
 
-    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: Settings) -> None:
+    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: DiffusionSettings) -> None:
         sizes = [len(column.counts) for column in columns]
         super().__init__(make_schedule(s), n_numbers, sizes, network=ExtendedCategoryNetwork(n_numbers, columns, s))
         membership = F.one_hot(torch.repeat_interleave(torch.tensor(sizes))).float()

@@ -10,9 +10,9 @@ import logging
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,22 +20,25 @@ import torch
 from torch import Tensor
 
 from .._arguments import warning_once, whole_number
-from .cascade import CascadeObjective
+from .cascade import SavedCascade, draw_from_cascade
 from .coevolving import TableObjective, check_conditions, co_evolve
-from .columns import TableLayout, encode_table, layout_from_json, layout_to_json
-from .conditions import Draw, Schema, impute_tables, read_condition, sample_batches
+from .columns import TableLayout, encode_table, layout_from_json
+from .conditions import Condition, Draw, Schema, impute_tables, read_condition, sample_batches
+from .drawing import CausalObjective, draw_cells, fit_design
+from .implied import with_implied_rules
 from .labels import FreshIds
 from .levels import LevelLayout, fit_layout
 from .protection import Protected, Protection, protect_table, refuse_few_people, warn_of_losses
-from .revealing import calibrate_levels, reveal
-from .rules import Cells, Rules, fit_rules, protect_rules
+from .rules import Rules, fit_rules, protect_rules
 from .scaling import is_continuous
 from cycle_repr._synthesizer.settings import (
+    PAPER,
     SCHEMA,
+    CausalSettings,
     Settings,
     early_stopping_plan,
-    reconciled,
-    sized_for_table,
+    size_causal,
+    size_diffusions,
     split_rows,
 )
 from .values import from_json, to_json
@@ -47,25 +50,34 @@ from .._training.plan import seed_for
 from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #407263cf
+_Model: TypeAlias = CausalObjective | TableObjective | SavedCascade
+_DRAW: dict[type, Any] = {CausalObjective: draw_cells, TableObjective: co_evolve, SavedCascade: draw_from_cascade}
+
+
 def _build(
-    protected: Protected, s: Settings, rules: Rules, seed: int, limit: Callable[[Any], Any]
-) -> tuple[CascadeObjective | TableObjective, dict[str, Tensor]]:
+    protected: Protected, s: Any, rules: Rules, seed: int, limit: Callable[[Any], Any]
+) -> tuple[CausalObjective | TableObjective, dict[str, Tensor]]:
     """The untrained model and the table's tensors. `limit` applies the user's budget to the sized settings."""
     table, kinds = protected.table, protected.kinds
-    if s.bins:
-        levels, tensors = fit_layout(protected, s, rules.orderings(list(table)))
-        return CascadeObjective(levels, limit(sized_for_table(s, len(table), len(levels.columns))), seed), tensors
+    if isinstance(s, CausalSettings):
+        levels, coded = fit_layout(protected, s, rules.orderings(list(table)))
+        design = fit_design(levels, coded, protected, [one.name for one in rules.derived], s)
+        model = CausalObjective(levels, design, limit(size_causal(s, len(table), len(levels.columns))), seed)
+        return model, model.training_tensors(coded, protected)
     layout, tensors = encode_table(table, kinds, s, protected.protection.max_knots)
-    return TableObjective(layout, limit(sized_for_table(s, len(table), len(layout.categorical))), seed), tensors
+    return TableObjective(layout, limit(size_diffusions(s, len(table), len(layout.categorical))), seed), tensors
 
 
-def _saved_layout(model: CascadeObjective | TableObjective) -> Any:
-    return model.layout.to_json() if isinstance(model, CascadeObjective) else layout_to_json(model.layout)
+def _rebuild(description: Mapping[str, Any], s: Any) -> _Model:
+    """The model that a saved `description` is of, without its weights."""
+    if isinstance(s, CausalSettings):
+        return CausalObjective.from_json(description["columns"], s)
+    if description["settings"].get("bins"):
+        return SavedCascade(description["columns"], s, description["settings"])
+    return TableObjective(layout_from_json(description["columns"]), s)
 
 
-def _schema_of(
-    model: CascadeObjective | TableObjective, described: pd.DataFrame, ids: dict[Hashable, FreshIds], rules: Rules
-) -> Schema:
+def _schema_of(model: _Model, described: pd.DataFrame, ids: dict[Hashable, FreshIds], rules: Rules) -> Schema:
     examples = {name: model.layout.examples(at) for at, name in enumerate(model.layout.names)}
     return Schema(list(described.index), ids, rules, examples, described)
 
@@ -90,15 +102,12 @@ def _describe_columns(
     return shown
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #4f982bb8
-def read_given(
-    model: CascadeObjective | TableObjective, schema: Schema, n_rows: int | None, given: Any
-) -> tuple[pd.DataFrame, Cells, pd.Index]:
-    """The arguments of `sample` as a table, that table's cells in the model's types, and the result's index."""
-    frame, index = read_condition(schema, n_rows, given)
-    cells = schema.read(frame, fill=False)
+def read_given(model: _Model, schema: Schema, n_rows: int | None, given: Any) -> Condition:
+    """The arguments of `sample`, if this model can take them."""
+    condition = read_condition(schema, n_rows, given)
     if isinstance(model, TableObjective):
-        check_conditions(model, list(cells), fill=False)
-    return frame, cells, index
+        check_conditions(model, list(condition.cells), fill=False)
+    return condition
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #0a92f0dd
 _KINDS = ("categorical", "numeric")
@@ -106,9 +115,14 @@ _NAMING = ("subject", "ids", *_KINDS)  # the arguments that name columns
 
 
 class CoDi(Estimator):
-    """Learns a table of numbers, dates and categories, and generates synthetic rows that resemble it."""
+    """Learns a table of numbers, dates and categories, and generates synthetic rows that resemble it.
 
-    model_: CascadeObjective | TableObjective  # the trained networks; their insides may change between releases
+    The two presets are different models. `paper` is CoDi as published: two diffusions that evolve together.
+    `default` is not the published method. It is our own autoregressive network, which has no diffusion in it.
+    A comparison with CoDi needs `CoDi("paper")`.
+    """
+
+    model_: _Model  # the trained networks; their insides may change between releases
     settings_: Settings  # in full, with the sizes that the table chose
     columns_: pd.DataFrame  # each column's kind, how it is modelled, its number of values and its share missing
     history_: pd.DataFrame  # every loss at every step
@@ -120,7 +134,7 @@ class CoDi(Estimator):
 
     def __init__(
         self,
-        preset: str = "default",  # or "paper"
+        preset: str = "default",  # our own model; or "paper", the published CoDi
         *,
         categorical: Names = None,  # columns whose values are labels, whatever their dtype
         numeric: Names = None,  # columns to model as continuous, however few or distinct their values
@@ -156,7 +170,7 @@ class CoDi(Estimator):
         n_rows: int | None = None,  # how many rows to generate; not needed if `given` is a DataFrame
         *,
         random_state: int | None = None,  # by default the model's own, so two calls without it give the same rows
-        given: Mapping[Any, Any] | pd.DataFrame | None = None,  # values for all rows, or a row of values for each
+        given: Mapping[Any, Any] | pd.DataFrame | None = None,  # values, slices or lists; or a row for each row
     ) -> pd.DataFrame:
         """Synthetic rows, with the table's columns and dtypes. The other columns follow the `given` values."""
         return pd.concat(self.stream(n_rows, random_state=random_state, given=given))
@@ -170,13 +184,14 @@ class CoDi(Estimator):
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample` in batches, for when they don't fit in memory."""
         draw, seed = self._draw(random_state), self._seed(random_state)
-        return sample_batches(draw, self._table, *read_given(self.model_, self._table, n_rows, given), seed)
+        return sample_batches(draw, self._table, read_given(self.model_, self._table, n_rows, given), seed)
 
     @warning_once
     def impute(
         self,
         table: pd.DataFrame,  # rows with holes; it needs every column that the model learned
         *,
+        columns: Names = None,  # fill only these, and leave the blanks of the others, which may mean "doesn't apply"
         draws: int | None = None,  # instead of the best guess, this many plausible tables, indexed by (draw, row)
         random_state: int | None = None,  # as in `sample`
     ) -> pd.DataFrame:
@@ -184,7 +199,7 @@ class CoDi(Estimator):
         draw, draws = self._draw(random_state), None if draws is None else whole_number("draws", draws, 1)
         if isinstance(self.model_, TableObjective):
             check_conditions(self.model_, [], fill=True)
-        tables = list(impute_tables(draw, self._table, table, draws))
+        tables = impute_tables(draw, self._table, table, columns, draws)
         names = ["draw", *(table.index.names if any(table.index.names) or table.index.nlevels > 1 else ["row"])]
         return pd.concat(tables, keys=range(draws), names=names) if draws else tables[0]
 
@@ -214,7 +229,7 @@ class CoDi(Estimator):
         device = pick_device(self.device)
         model: Any = (self.model_ if device.type == "cpu" else deepcopy(self.model_).to(device)).eval()
         generator = torch.Generator(device).manual_seed(seed_for(seed, "synthetic rows"))
-        return partial(reveal, model, generator) if model.settings.bins else partial(co_evolve, model, generator)
+        return partial(_DRAW[type(model)], model, generator)
 
     def _examine(self, whole: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Protection]:
         """A checked table without its ids, its columns' kinds, and its people. This refuses what can't be learned."""
@@ -236,7 +251,6 @@ class CoDi(Estimator):
 
     def _prepare(self, table: pd.DataFrame) -> TrainingJob:
         (s, seed), whole = self._checked_arguments(), check_table(table)
-        s = reconciled(s, self.settings)
         real, kinds, protection = self._examine(whole)
         protected = protect_table(real, kinds, protection, s)
         table, kinds, _, protection = protected
@@ -244,25 +258,21 @@ class CoDi(Estimator):
         rules = fit_rules(real, self.rules, self.derived, continuous)
         if protection.min_count > 1:
             rules = protect_rules(rules, real, table)
+        rules = with_implied_rules(rules, real, table, dates=isinstance(s, CausalSettings))
         ids = {name: FreshIds.fit(column) for name, column in whole.items() if name not in list(table)}
         objective, tensors = _build(protected, s, rules, seed, self._with_max_steps)
         s, described = objective.settings, _describe_columns(whole, kinds, objective.layout, rules)
         schema = _schema_of(objective, described, ids, rules)
         examples, held_out, held = split_rows(tensors, protection.people, s, protection.min_count, seed)
         warn_of_losses(protected, len(whole))
-
-        def learned() -> dict[str, Any]:
-            if isinstance(objective, CascadeObjective):
-                calibrate_levels(objective, torch.Generator().manual_seed(seed_for(seed, "calibration")))
-            return {"model_": objective, "columns_": described, "_table": schema}
-
+        monitor = tuple(objective.chains) if isinstance(objective, TableObjective) else ("rows", "holes")
         return TrainingJob(
             s,
             objective,
             examples,
-            early_stopping_plan(s, len(table), monitor=tuple(objective.chains)),
-            learned=learned,
-            identity={"columns": seed_for(repr(_saved_layout(objective)))},
+            early_stopping_plan(s, len(table), monitor),
+            learned=lambda: {"model_": objective, "columns_": described, "_table": schema},
+            identity={"columns": seed_for(repr(objective.to_json()))},
             held_out=held_out,
             counts={"rows": len(table), "held_out": held},
         )
@@ -274,23 +284,31 @@ class CoDi(Estimator):
         listed |= {"derived": [[to_json(name), text] for name, text in self.derived.items()]} if self.derived else {}
         description = {
             "arguments": listed,
-            "columns": _saved_layout(self.model_),
+            "columns": self.model_.to_json(),
             "kinds": self.columns_.to_dict("list"),
             "ids": [[table.names.index(name), to_json(name), asdict(ids)] for name, ids in table.ids.items()],
             "rules": table.rules.to_json(),
         }
         return description, {f"model/{name}": tensor for name, tensor in self.model_.state_dict().items()}
 
+    def _name_model_truly(self) -> None:
+        """Make a loaded model's arguments valid today. The name `default` has stood for other models."""
+        if isinstance(self.model_, TableObjective) and self.preset != "paper":
+            changed = {name: value for name, value in vars(self.settings_).items() if value != getattr(PAPER, name)}
+            self.set_params(preset="paper", settings=changed)
+        elif self.settings:
+            known = {field.name for field in fields(SCHEMA.choose(self.preset))}
+            self.set_params(settings={name: value for name, value in self.settings.items() if name in known})
+
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
-        arguments, s = description["arguments"], self.settings_
+        arguments = description["arguments"]
         listed = {name: arguments.get(name) for name in _NAMING}
         self.set_params(**{name: names and [from_json(column) for column in names] for name, names in listed.items()})
         self.min_count = arguments.get("min_count", 1)  # a model that doesn't say had nothing taken out
         self.derived = arguments.get("derived") and {from_json(name): text for name, text in arguments["derived"]}
-        if s.bins:
-            self.model_ = CascadeObjective(LevelLayout.from_json(description["columns"]), s)
-        else:
-            self.model_ = TableObjective(layout_from_json(description["columns"]), s)
+        self.model_ = _rebuild(description, self.settings_)
+        self.settings_ = self.model_.settings
+        self._name_model_truly()
         self.model_.load_state_dict({k.removeprefix("model/"): v for k, v in tensors.items() if k.startswith("model/")})
         names, ids = list(self.model_.layout.names), {}
         rules = Rules.from_json(description.get("rules", {}), names)

@@ -13,7 +13,7 @@ import unicodedata
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -167,6 +167,18 @@ def _call(name: str, values: list[Any], index: pd.Index) -> pd.Series:
     return (values[0] * scale).round() / scale
 
 
+def _comparisons(ops: Sequence[ast.cmpop], values: Sequence[Any]) -> Iterator[tuple[type, Any, Any]]:
+    """What a chain says. `a < b <= c` also says `a < c`, which counts where `b` is missing."""
+    for first, last in combinations(range(len(values)), 2):
+        a, b, links = values[first], values[last], {type(op) for op in ops[first:last]}
+        if last == first + 1:
+            yield links.pop(), a, b
+        elif not (isinstance(a, str) and isinstance(b, str)):
+            for strict, loose in ((ast.Lt, ast.LtE), (ast.Gt, ast.GtE)):
+                if links <= {strict, loose}:
+                    yield strict if strict in links else loose, a, b
+
+
 def _compute(node: ast.expr, columns: Mapping[str, pd.Series], index: pd.Index) -> Any:
     values = [_compute(operand, columns, index) for operand in _operands(node)]
     match node:
@@ -188,7 +200,7 @@ def _compute(node: ast.expr, columns: Mapping[str, pd.Series], index: pd.Index) 
             among = _any([_apply(ast.Eq, values[0], value, index) for value in values[1:]])
             return among if isinstance(test, ast.In) else 1 - among
         case ast.Compare(ops=ops):
-            return _all([_apply(type(op), a, b, index) for op, (a, b) in zip(ops, pairwise(values), strict=True)])
+            return _all([_apply(*comparison, index) for comparison in _comparisons(ops, values)])
     return _call(node.func.id, values, index)  # type: ignore[attr-defined]
 
 # %% ../../nbs/library/synthesizer/15_formulas.ipynb #0dea66ca

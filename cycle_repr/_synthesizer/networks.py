@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .columns import CategoricalColumn, level_frequencies
-from .settings import Settings, make_schedule
+from .settings import DiffusionSettings, make_schedule
 from cycle_repr.codi.coevolution import (
     MixedRows,
     _CategoryNetwork,
@@ -55,7 +55,7 @@ def _number_features(numbers: Tensor, signal: Tensor) -> Tensor:
 
 # %% ../../nbs/library/synthesizer/02_networks.ipynb #1b8730c6
 class _GatedBlocks(nn.Module):
-    def __init__(self, width: int, s: Settings) -> None:
+    def __init__(self, width: int, s: DiffusionSettings) -> None:
         super().__init__()
         inner = max(1, 2 * width // 3)
         self.ups = nn.ModuleList(nn.Linear(width, 2 * inner) for _ in range(s.depth))
@@ -76,7 +76,12 @@ class _ExtendedTrunk(nn.Module):
     first: Tensor
 
     def __init__(
-        self, n_numbers: int, columns: Sequence[CategoricalColumn], width: int, s: Settings, normalize: bool = False
+        self,
+        n_numbers: int,
+        columns: Sequence[CategoricalColumn],
+        width: int,
+        s: DiffusionSettings,
+        normalize: bool = False,
     ) -> None:
         super().__init__()
         self.residual, self.normalize, self.schedule = s.network == "residual", normalize, make_schedule(s)
@@ -101,7 +106,7 @@ class _ExtendedTrunk(nn.Module):
 class ExtendedNumberNetwork(_NumberNetwork):
     """From noisy rows to a prediction and its log variance, both (rows, continuous columns)."""
 
-    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: Settings) -> None:
+    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: DiffusionSettings) -> None:
         width = min(s.width, 32 + 32 * n_numbers) if s.network == "residual" else s.width
         super().__init__(_ExtendedTrunk(n_numbers, columns, width, s), n_numbers)
 
@@ -113,7 +118,7 @@ class ExtendedNumberNetwork(_NumberNetwork):
 class ExtendedCategoryNetwork(_CategoryNetwork):
     """From noisy rows to the logits of the clean levels, (rows, levels)."""
 
-    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: Settings) -> None:
+    def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], s: DiffusionSettings) -> None:
         trunk = _ExtendedTrunk(n_numbers, columns, s.width, s, normalize=s.network == "residual")
         super().__init__(trunk, level_frequencies(columns).log())
         self.out = _SmoothLevelVectors(columns, trunk.size, 0.0, s.smooth_levels)

@@ -17,7 +17,8 @@ N = 300
 
 
 def quick(table, preset="default", **options):
-    return CoDi(preset, max_steps=2, settings={"width": 8, "diffusion_steps": 4}, **options).fit(table, progress=False)
+    settings = {"width": 8} | ({"diffusion_steps": 4} if preset == "paper" else {})
+    return CoDi(preset, max_steps=2, settings=settings, **options).fit(table, progress=False)
 
 
 @pytest.fixture(scope="module")

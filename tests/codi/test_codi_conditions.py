@@ -44,10 +44,10 @@ def test_a_category_follows_bayes_rule_given_a_number(model, dose):
 
 def test_a_rare_condition_draws_no_more_rows_than_a_common_one(model):
     passes = []
-    with model.model_.chains["categories"].body.register_forward_hook(lambda _, x, out: passes.append(len(out))):
+    with model.model_.network.earlier.last.register_forward_hook(lambda _, x, out: passes.append(out.shape[2])):
         for ward in "AC":
             model.sample(100, given={"ward": ward})
-    assert passes == [100] * 4
+    assert passes == [100] * 6  # one step for each column
 
 
 def test_the_guess_is_the_conditional_mean_and_intervals_cover_as_often_as_they_say(model):
@@ -72,3 +72,12 @@ def test_a_model_without_bins_says_what_it_cannot_do(preset):
         model.sample(given=rows[[refused]])
     if preset == "default":
         assert model.sample(given=rows[[label]])[label].equals(rows[label])
+
+
+@pytest.mark.parametrize(("name", "preset"), [("default", "paper"), ("paper", "paper"), ("cascade", "default")])
+def test_a_released_model_is_named_truly_saves_again_and_can_be_refitted(name, preset, tmp_path):
+    model = CoDi.load(RELEASED / f"CoDi-{name}")
+    assert (model.preset, hasattr(model.settings_, "co_evolve")) == (preset, preset == "paper")
+    model.save(tmp_path)
+    assert CoDi.load(tmp_path).sample(20).equals(model.sample(20))
+    assert len(model.set_params(max_steps=1).fit(model.sample(200), progress=False).sample(3)) == 3

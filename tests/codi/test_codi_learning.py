@@ -70,4 +70,5 @@ def test_early_stopping_keeps_a_small_table_from_being_memorised():
         return evaluate_table(train, model.sample(600), held_out=unseen).scores.loc["synthetic", "nearer"]
 
     assert nearer() < 0.6
-    assert nearer(held_out=0.0) > 0.75
+    assert nearer(sparsity=0, dropout=0.0) < 0.6
+    assert nearer(held_out=0.0, sparsity=0, dropout=0.0) > 0.75

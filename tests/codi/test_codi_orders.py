@@ -7,7 +7,7 @@ import pytest
 from cycle_repr import CoDi, InputError
 
 DECLARED = {"rules": ["shipped >= ordered"], "derived": {"total": "quantity * price"}, "ids": ["order"], "min_count": 5}
-TINY = {"max_steps": 1, "settings": {"width": 8, "diffusion_steps": 2, "held_out": 0}}
+TINY = {"max_steps": 1, "settings": {"width": 8, "held_out": 0}}
 NEVER = pd.Timestamp("9999-12-31")
 
 
@@ -116,7 +116,12 @@ def test_a_frame_gives_one_row_for_each_of_its_rows(model):
         ({"town": "Z"}, "no category 'Z'"),
         ({"price": None}, "call impute"),
         ({"order": 7}, "holds ids"),
-        ({"town": ["A", "B"]}, "pass a DataFrame"),
+        ({"order": [7, 8]}, "pass a DataFrame"),
+        ({"town": ["A", "Z"]}, "no category 'Z'"),
+        ({"town": []}, "list is empty"),
+        ({"town": slice("A", "C")}, "For labels, give a list"),
+        ({"age": slice(60, 50)}, "is empty"),
+        ({"age": slice(200, None)}, "Only 0 of .* Widen the range"),
         ({"ordered": "2024-03-05", "shipped": "2024-03-04"}, "break the rule 'shipped >= ordered'"),
     ],
 )
@@ -182,5 +187,5 @@ def test_a_rule_that_cannot_be_met_is_an_error_and_not_a_loop():
 
 def test_the_paper_preset_keeps_what_is_declared():
     table = REAL[["order", "ordered", "shipped", "quantity", "price", "total", "item"]]
-    rows = CoDi("paper", **DECLARED, **TINY).fit(table).sample(100)
+    rows = CoDi("paper", **DECLARED, max_steps=1, settings={"width": 8, "diffusion_steps": 2}).fit(table).sample(100)
     assert_rules(rows.assign(shop=0, town="A"))

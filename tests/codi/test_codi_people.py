@@ -20,7 +20,7 @@ TOP = 4_871_233
 
 
 def fitted(table, preset="default", steps=2, **options):
-    settings = {"width": 8, "diffusion_steps": 4, "batch_size": 64}
+    settings = {"width": 8, "batch_size": 64} | ({"diffusion_steps": 4} if preset == "paper" else {})
     return CoDi(preset, max_steps=steps, settings=settings, **options).fit(table, progress=False)
 
 
@@ -101,8 +101,8 @@ def test_birth_dates_do_not_follow_from_the_saved_quantiles(tmp_path):
     born = pd.Series(births(150, np.random.default_rng(1)))
     model = fitted(born.to_frame("born"))
     model.save(tmp_path)
-    bins = json.loads((tmp_path / "model.json").read_text())["description"]["columns"]["continuous"]["0"]
-    stored = np.array([*bins["scale"]["knots"], *np.ravel(bins["ends"]), *bins["means"]])
+    bins = json.loads((tmp_path / "model.json").read_text())["description"]["columns"]["layout"]["continuous"]["0"]
+    stored = np.array([*bins["scale"]["knots"], *np.ravel(bins["ends"])])
     dates = model.model_.layout.continuous[0].scale.at(stored, np.zeros(len(stored), bool))
     assert len(bins["scale"]["knots"]) <= 150 / 5
     assert dates.isin(born).sum() <= 2
@@ -213,7 +213,7 @@ def test_samples_with_different_seeds_share_no_id(ids):
 def test_early_stopping_holds_out_whole_people():
     people = np.arange(600) % 60
     tensors = {"spans": torch.from_numpy(people)}
-    train, held_out, n_held = split_rows(tensors, people, Settings(batch_size=8), 5, 0)
+    train, held_out, n_held = split_rows(tensors, people, Settings(batch_size=8, held_out=0.15), 5, 0)
     seen, unseen = (set(part.tensors["spans"].tolist()) for part in (train, held_out))
     assert (len(seen), len(unseen), n_held) == (51, 9, 90)
     assert not seen & unseen

@@ -14,7 +14,7 @@ from cycle_repr import CoDi, CycleEncoder, InputError, simulate_circles
 from cycle_repr._training import loop
 
 presets = pytest.mark.parametrize("preset", ["default", "paper"])
-SMALL = {"width": 8, "diffusion_steps": 4, "batch_size": 32}
+SMALL = {"default": {"width": 8, "batch_size": 32}, "paper": {"width": 8, "diffusion_steps": 4, "batch_size": 32}}
 TABLE = simulate_circles(200)
 SHAPES = {
     "only categories": TABLE[["circle", "colour"]],
@@ -30,7 +30,12 @@ SHAPES = {
 
 def fitted(preset="default", table=TABLE, steps=3, checkpoint=None, device="cpu", seed=0, min_count=5, **settings):
     model = CoDi(
-        preset, max_steps=steps, settings=SMALL | settings, device=device, random_state=seed, min_count=min_count
+        preset,
+        max_steps=steps,
+        settings=SMALL[preset] | settings,
+        device=device,
+        random_state=seed,
+        min_count=min_count,
     )
     return model.fit(table, checkpoint=checkpoint, progress=False)
 
@@ -68,12 +73,13 @@ def test_seeds_decide_everything_and_global_state_is_untouched(preset):
 
 
 def test_a_stream_draws_each_batch_when_asked_and_repeats_no_row():
-    model, drawn = fitted(diffusion_steps=1, depth=0), []
-    model.model_.chains["numbers"].network.register_forward_hook(lambda _, given, __: drawn.append(len(given[1])))
+    model, drawn = fitted(depth=0), []
+    first_layer = model.model_.network.earlier.first
+    first_layer.register_forward_hook(lambda _, given, out: drawn.append(out.shape[2]) if given[1] == 0 else None)
     stream = model.stream(65_536 + 3_000)
     first = next(stream)
     assert sum(drawn) == len(first) == 65_536
-    assert max(drawn) == 1_024
+    assert max(drawn) == 16_384
     (second,) = stream
     rows = pd.concat([first, second])
     assert rows.index.equals(pd.RangeIndex(68_536))
@@ -94,7 +100,7 @@ def test_an_interrupted_fit_is_usable_and_resumes_to_the_same_model(preset, tmp_
         return real(*arguments)
 
     monkeypatch.setattr(loop, "optimizer_step", optimizer_step)
-    model = CoDi(preset, max_steps=8, settings=SMALL)
+    model = CoDi(preset, max_steps=8, settings=SMALL[preset])
     with pytest.raises(KeyboardInterrupt):
         model.fit(TABLE, checkpoint=tmp_path, progress=False)
     assert (model.training_["steps"], len(model.sample(2))) == (4, 2)
@@ -126,7 +132,10 @@ def test_mixed_precision_follows_float32(preset):
 @presets
 def test_a_model_from_a_gpu_learns_as_on_the_cpu_and_samples_on_either(preset, tmp_path):
     on_gpu, on_cpu = (fitted(preset, simulate_circles(2_000), 300, device=d, batch_size=256) for d in ("cuda", "cpu"))
-    losses = [model.history_[["numbers", "categories"]].tail(100).mean() for model in (on_gpu, on_cpu)]
+    losses = [
+        model.history_[["numbers", "categories"] if preset == "paper" else ["rows", "holes"]].tail(100).mean()
+        for model in (on_gpu, on_cpu)
+    ]
     pd.testing.assert_series_equal(*losses, rtol=0.2)
     assert on_gpu.sample(20_000).equals(on_gpu.sample(20_000))
     on_gpu.save(tmp_path)

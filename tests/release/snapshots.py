@@ -19,9 +19,11 @@ from cycle_repr import (
     simulate_circles,
     simulate_events,
 )
+from cycle_repr._synthesizer.settings import MENDS
 
 FILE = Path(__file__).with_name("snapshots.json")
 RUN = {"max_steps": 4, "device": "cpu"}
+MENDED = {name: value for name, value in MENDS.items() if name not in ("width", "batch_size")}
 NARROW = {"visit_dim": 16, "width": 16, "precision": "float32"}
 
 
@@ -45,9 +47,9 @@ RUNS = {
     "CycleEncoder paper, no spelling": encoder("paper", spelling_weight=0),
     "CycleEncoder paper, no navigation": encoder("paper", navigation="none"),
     "CoDi default": codi("default"),
-    "CoDi default, no bins": codi("default", bins=0),
-    "CoDi default, contrastive": codi("default", contrastive_weight=0.2),
-    "CoDi default, one diffusion": codi("default", categories="gaussian"),
+    "CoDi paper, mended": codi("paper", **MENDED),
+    "CoDi paper, mended, contrastive": codi("paper", **MENDED | {"contrastive_weight": 0.2}),
+    "CoDi paper, mended, one diffusion": codi("paper", **MENDED | {"categories": "gaussian"}),
     "CoDi paper": codi("paper"),
     "CoDi paper, apart": codi("paper", co_evolve=False),
     "CoDi paper, cosine schedule": codi("paper", schedule="cosine"),

@@ -304,11 +304,6 @@ def against(r, rival):
     return r.tables["differences"].query("lower == @rival").set_index("measure")["verdict"]
 
 
-def where_it_holds(r, measure):
-    held = r.tables["differences"].query("verdict == 'holds'")["measure"]
-    return {name.partition(",")[0] for name in held if name.endswith(measure)}
-
-
 def ratio(r, column, model, reference):
     means = table_means(r, column)
     return means[model] / means[reference]
@@ -321,32 +316,12 @@ def gains_on_the_toy_by_seed(r):
 
 def share_of_lead_undone(r):
     detection = table_means(r, "detection").drop("circles")
-    return detection.eval("(`default, published schedule` - default) / (paper - default)")
+    return detection.eval("(`mended, published schedule` - mended) / (paper - mended)")
 
 
-def tables_above(r, column, bound):
-    return set(table_means(r, column).query("default > @bound").index)
-
-
-TOY, SMALL = "circles, well placed", ["cmc", "faults", "seismic", "absent", "insurance", "heart"]
+TOY = "circles, well placed"
 REAL = [f"{table}, {measure}" for table in ("adult", "bank") for measure in ("utility", "detection")]
 CODI_SENTENCES = {
-    "codi_presets": {
-        "CoDi on eight tables": lambda r: r.tables["scores"]["table"].nunique() == 8,
-        "harder to tell from real ones on every table": lambda r: ratio(r, "detection", "default", "paper").max() < 1,
-        "clearly so on six": lambda r: len(where_it_holds(r, "detection")) == 6,
-        "only on Adult and Bank": lambda r: where_it_holds(r, "utility") == {"adult", "bank"},
-        "which take under a CPU-minute": lambda r: table_means(r, "fit_cpu_seconds")["paper"].max() < 60,
-        "on cmc `paper` is ahead": lambda r: r.gains("beats", "cmc, utility", end="high").item() < 0,
-        "stops training within seconds": lambda r: table_means(r, "fit_cpu_seconds")["default"][SMALL].max() < 15,
-        "scores like a copy on *nearer*, although no row is an exact copy": lambda r: (
-            table_means(r, "nearer").loc["heart", "paper"] > 0.72
-            and table_means(r, "copies").loc["heart", "paper"] == 0
-        ),
-        "within five points of 0.5, except on absent": lambda r: tables_above(r, "nearer", 0.55) == {"absent"},
-        "Two tables remain easy to tell from real": lambda r: tables_above(r, "detection", 0.6) == {"faults", "absent"},
-        "is ours with three seeds": lambda r: r.seeds == 3,
-    },
     "codi_ablation": {
         "Co-evolving is essential": lambda r: r.verdicts("Co-evolving helps$") == {HOLDS},
         "two diffusions beat one by a wide margin": lambda r: r.gains("Two diffusions", TOY).min() > 40,
@@ -357,12 +332,12 @@ CODI_SENTENCES = {
         "can't find its effect on two real tables": lambda r: HOLDS not in r.verdicts("contrastive", *REAL),
         "Every fit takes under a CPU-minute": lambda r: r.tables["scores"]["fit_cpu_seconds"].max() < 60,
         "costs Bank much of its utility": lambda r: r.gains("Co-evolving", "bank, utility").min() > 10,
-        "matters little for `default` on Adult": lambda r: r.gains("Co-evolving helps `", *REAL[:2]).max() < 2,
-        "beat one Gaussian under both presets": lambda r: r.gains("Two diffusions").min() > 0,
+        "matters little for the mended CoDi on Adult": lambda r: r.gains("Co-evolving helps the", *REAL[:2]).max() < 2,
+        "beat one Gaussian in both versions": lambda r: r.gains("Two diffusions").min() > 0,
         "about doubles the time": lambda r: (
-            ratio(r, "fit_cpu_seconds", "default, contrastive term", "default").between(1.7, 2.3).all()
+            ratio(r, "fit_cpu_seconds", "mended, contrastive term", "mended").between(1.7, 2.3).all()
         ),
-        "undoes half or more of `default`'s lead": lambda r: share_of_lead_undone(r).min() >= 0.5,
+        "undoes half or more of the mended CoDi's lead": lambda r: share_of_lead_undone(r).min() >= 0.5,
         "mending it alone does little for `paper`": lambda r: r.gains("prior helps `paper`").abs().max() < 1.5,
         "each make Adult's rows harder to detect": lambda r: (
             r.verdicts("Masking|Numbers as categories", "adult, detection") == {HOLDS}

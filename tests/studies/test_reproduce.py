@@ -212,7 +212,7 @@ def test_tables_alone_run_only_codis_studies_and_a_bad_folder_is_refused(tmp_pat
         monkeypatch.setattr(f"cycle_repr._studies.codi.{module}.run", lambda _: {"scores": pd.DataFrame({"n": [0]})})
     results = reproduce(tables=tmp_path, scale="smoke", out=tmp_path / "out")
     assert list(results) == list(TABLE_STUDIES)
-    assert {table for name in ("codi_presets", "codi_quality") for table in results[name]["scores"]["table"]} == {"own"}
+    assert set(results["codi_quality"]["scores"]["table"]) == {"own"}
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import cycle_jobs
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -16,10 +15,6 @@ from torch.utils._pytree import tree_leaves
 from toys import assert_same_weights, environment, plan, torchrun
 
 from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
-from cycle_repr._synthesizer.columns import encode_table
-from cycle_repr._synthesizer.levels import fit_layout
-from cycle_repr._synthesizer.protection import Protected, Protection
-from cycle_repr._tables.kinds import column_kinds
 from cycle_repr._training.devices import ProcessGroup
 from cycle_repr._training.loop import train
 from cycle_repr._training.storage import load_model
@@ -116,9 +111,7 @@ def test_compiling_the_dense_blocks_changes_nothing_and_leaves_no_trace(monkeypa
 def test_a_step_of_codi_stays_on_its_device_too(preset):
     table, meta = simulate_circles(40), torch.device("meta")
     model = CoDi(preset, max_steps=0, min_count=1).fit(table)
-    kinds, s = column_kinds(table), model.settings_
-    unprotected = Protected(table, kinds, table, Protection(np.arange(40), 1, np.random.default_rng(0)))
-    _, batch = fit_layout(unprotected, s) if s.bins else encode_table(table, kinds, s)
+    batch = model._prepare(table).examples.tensors
     objective = model.model_.to(meta).train()
     batch = {name: tensor.to(meta) for name, tensor in batch.items()}
     optimizers = [GatedAdamW(update, plan()) for update in objective.updates()]

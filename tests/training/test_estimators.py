@@ -38,15 +38,17 @@ def output(model):
 
 @BOTH
 def test_every_setting_has_a_frozen_value(kind):
-    assert set(MODULES[kind].FORMAT_1) == {field.name for field in fields(MODULES[kind].Settings)}
+    names = {field.name for preset in MODULES[kind].PRESETS.values() for field in fields(preset)}
+    assert set(MODULES[kind].FORMAT_1) - {"bins"} == names  # only saved cascades have bins
 
 
 @BOTH
 def test_the_paper_preset_inherits_nothing(kind):
     """Run the module again with every default of `Settings` replaced by None."""
     tree = ast.parse(inspect.getsource(MODULES[kind]))
-    (settings,) = (node for node in tree.body if getattr(node, "name", "") == "Settings")
-    for field in settings.body:
+    classes = [node for node in tree.body if getattr(node, "name", "").endswith("Settings")]
+    assert classes
+    for field in (field for settings in classes for field in settings.body):
         if isinstance(field, ast.AnnAssign):
             field.value = ast.Constant(None)
     names = {"__name__": MODULES[kind].__name__, "__package__": MODULES[kind].__package__}
@@ -65,7 +67,7 @@ def test_changing_the_default_preset_changes_no_loaded_model(kind, tmp_path, mon
     save_model(tmp_path, kind.__name__, description | {"settings": kept}, tensors)
     changed = replace(module.PRESETS["paper"], depth=2)
     monkeypatch.setitem(module.PRESETS, "default", changed)
-    monkeypatch.setattr(module.Settings.__init__, "__defaults__", tuple(vars(changed).values()))
+    monkeypatch.setattr(type(changed).__init__, "__defaults__", tuple(vars(changed).values()))
     loaded = kind.load(tmp_path)
     assert loaded.settings_ == expected.settings_
     assert output(loaded).equals(output(expected))

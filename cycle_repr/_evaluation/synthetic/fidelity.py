@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['NumericTables', 'as_floats', 'column_floats', 'numeric_tables', 'column_distances', 'pair_distances', 'utility',
-           'detection', 'coverage', 'nearest_distances', 'nearer', 'copies', 'Measures', 'measure_table',
+           'detection', 'relations', 'coverage', 'nearest_distances', 'nearer', 'copies', 'Measures', 'measure_table',
            'measure_references']
 
 # %% ../../../nbs/library/evaluation/synthetic/01_fidelity.ipynb #792f6e73
@@ -148,6 +148,23 @@ def detection(tables: NumericTables) -> float:
     trees, folds = _trees(HistGradientBoostingClassifier, n), StratifiedKFold(3, shuffle=True, random_state=0)
     return float(cross_val_score(trees, rows, is_synthetic, cv=folds, scoring="roc_auc", error_score="raise").mean())
 
+# %% ../../../nbs/library/evaluation/synthetic/01_fidelity.ipynb #c25e77f9
+_RELATED_PAIRS = 20
+
+
+def relations(tables: NumericTables) -> float:
+    """`detection`, with the differences and ratios of related numbers as more columns."""
+    numbers = np.flatnonzero(tables.numeric)
+    strength = pd.DataFrame(tables.train[:, numbers]).rank().corr().abs().fillna(0).to_numpy()
+    first, second = np.triu_indices(len(numbers), k=1)
+    strongest = np.argsort(-strength[first, second], kind="stable")[:_RELATED_PAIRS]
+
+    def widened(rows: NDArray[Any]) -> NDArray[Any]:
+        a, b = rows[:, numbers[first[strongest]]], rows[:, numbers[second[strongest]]]
+        return np.hstack([rows, a - b, a / np.where(b == 0, np.nan, b)])
+
+    return detection(tables._replace(held_out=widened(tables.held_out), synthetic=widened(tables.synthetic)))
+
 # %% ../../../nbs/library/evaluation/synthetic/01_fidelity.ipynb #ff23ab5a
 def _points(tables: NumericTables, values: NDArray[Any], scale: NDArray[Any]) -> NDArray[Any]:
     blocks = []
@@ -208,14 +225,19 @@ class Measures(NamedTuple):
     nearest: NDArray[Any] | None = None  # from `nearest_distances`
 
 # %% ../../../nbs/library/evaluation/synthetic/01_fidelity.ipynb #6606c681
-def measure_table(tables: NumericTables, target: int | None, *, use_held_out: bool = True) -> Measures:
+def measure_table(
+    tables: NumericTables, target: int | None, *, use_held_out: bool = True, with_relations: bool = True
+) -> Measures:
     """The measures of the synthetic rows. `target` is the position of the column that utility predicts."""
     few = NumericTables(tables.train[:50_000], tables.held_out[:25_000], tables.synthetic[:50_000], tables.numeric)
     columns, pairs, nearest = column_distances(few), pair_distances(few), None
     scores = {"shape": 100 * columns.mean(), "pairs": 100 * np.nanmean(pairs) if len(columns) > 1 else np.nan}
     if use_held_out and len(tables.held_out):
         nearest, scores["utility"] = nearest_distances(few), np.nan if target is None else utility(few, target)
-        scores |= {"detection": detection(few), "coverage": coverage(few), "nearer": nearer(*nearest)}
+        scores["detection"] = detection(few)
+        if with_relations:
+            scores["relations"] = relations(few) if few.numeric.sum() > 1 else scores["detection"]
+        scores |= {"coverage": coverage(few), "nearer": nearer(*nearest)}
     return Measures(scores | {"copies": 100 * copies(tables)}, columns, pairs, nearest)
 
 # %% ../../../nbs/library/evaluation/synthetic/01_fidelity.ipynb #c66e3b28

@@ -11,40 +11,41 @@ import pandas as pd
 from .models import PAPER, TableSetup, Variant, compare_over_seeds
 from ..harness.claims import Claim
 from ..harness.results import Results
+from ..._synthesizer.settings import MENDS
 
 # %% ../../../nbs/reproduce/32_codi_ablation.ipynb #aaeca6a6
-_SHORT = Variant("default", 1_000, {"bins": 0})
+_MENDED = Variant("paper", 1_000, MENDS, adapts=True)
 _VARIANTS = {
     "paper": PAPER,
     "paper, no contrastive term": PAPER.but(contrastive_weight=0.0),
     "paper, not co-evolving": PAPER.but(co_evolve=False),
     "paper, one Gaussian": Variant("paper", 4_000, {"categories": "gaussian"}),
     "paper, cosine schedule": PAPER.but(schedule="cosine", target="velocity"),
-    "default": _SHORT,
-    "default, contrastive term": _SHORT.but(contrastive_weight=0.2),
-    "default, not co-evolving": _SHORT.but(co_evolve=False),
-    "default, published schedule": _SHORT.but(schedule="published", diffusion_steps=50),
-    "default, multinomial": _SHORT.but(categories="multinomial"),
-    "default, numbers continuous": _SHORT.but(max_levels=10),
-    "default, one Gaussian": _SHORT.but(max_levels=10, categories="gaussian"),
+    "mended": _MENDED,
+    "mended, contrastive term": _MENDED.but(contrastive_weight=0.2),
+    "mended, not co-evolving": _MENDED.but(co_evolve=False),
+    "mended, published schedule": _MENDED.but(schedule="published", diffusion_steps=50),
+    "mended, multinomial": _MENDED.but(categories="multinomial"),
+    "mended, numbers continuous": _MENDED.but(max_levels=10),
+    "mended, one Gaussian": _MENDED.but(max_levels=10, categories="gaussian"),
 }
 
 # %% ../../../nbs/reproduce/32_codi_ablation.ipynb #26a653d6
 _DRAWN = [  # in the figure of the toy table
     *("paper", "paper, no contrastive term", "paper, not co-evolving", "paper, one Gaussian"),
-    *("default", "default, contrastive term", "default, not co-evolving", "default, one Gaussian"),
+    *("mended", "mended, contrastive term", "mended, not co-evolving", "mended, one Gaussian"),
 ]
 _CLAIMS = [
     Claim("Co-evolving helps", "paper, no contrastive term", ["paper, not co-evolving"]),
     Claim("The contrastive term helps", "paper", ["paper, no contrastive term"]),
     Claim("Two diffusions beat one Gaussian", "paper", ["paper, one Gaussian"]),
-    Claim("Co-evolving helps `default`", "default", ["default, not co-evolving"], "ours"),
-    Claim("The contrastive term helps `default`", "default, contrastive term", ["default"], "ours"),
-    Claim("Two diffusions beat one in `default`", "default, numbers continuous", ["default, one Gaussian"], "ours"),
+    Claim("Co-evolving helps the mended CoDi", "mended", ["mended, not co-evolving"], "ours"),
+    Claim("The contrastive term helps the mended CoDi", "mended, contrastive term", ["mended"], "ours"),
+    Claim("Two diffusions beat one in the mended CoDi", "mended, numbers continuous", ["mended, one Gaussian"], "ours"),
     Claim("Reaching the prior helps `paper`", "paper, cosine schedule", ["paper"], "ours"),
-    Claim("Reaching the prior helps `default`", "default", ["default, published schedule"], "ours"),
-    Claim("Masking beats multinomial noise", "default", ["default, multinomial"], "ours"),
-    Claim("Numbers as categories help", "default", ["default, numbers continuous"], "ours"),
+    Claim("Reaching the prior helps the mended CoDi", "mended", ["mended, published schedule"], "ours"),
+    Claim("Masking beats multinomial noise", "mended", ["mended, multinomial"], "ours"),
+    Claim("Numbers as categories help", "mended", ["mended, numbers continuous"], "ours"),
 ]
 
 

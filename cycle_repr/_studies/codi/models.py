@@ -9,7 +9,7 @@ __all__ = ['PAPER', 'TableTask', 'split_table', 'circles_task', 'read_tables', '
 # %% ../../../nbs/library/studies/codi/01_models.ipynb #303d864d
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -46,10 +46,11 @@ class TableTask:
     def fingerprint(self) -> str:
         return digest(self.train.to_csv(index=False), self.target, self.numeric)
 
-    def score(self, synthetic: pd.DataFrame) -> dict[str, float]:
-        """Every measure of `synthetic` rows, and for the toy table the share that is well placed."""
+    def score(self, synthetic: pd.DataFrame, with_relations: bool = False) -> dict[str, float]:
+        """The measures of `synthetic` rows, and for the toy table the share that is well placed."""
         tables = [self.train, self.held_out, synthetic[list(self.train)].sample(frac=1, random_state=0)]
-        scores = measure_table(numeric_tables(tables, self.numeric), list(self.train).index(self.target)).scores
+        target = list(self.train).index(self.target)
+        scores = measure_table(numeric_tables(tables, self.numeric), target, with_relations=with_relations).scores
         return scores | ({"well_placed": well_placed(synthetic).mean()} if self.name == "circles" else {})
 
 
@@ -77,9 +78,10 @@ class Variant:
     preset: str
     steps: int | None = None  # None is the preset's own
     settings: Mapping[str, Any] = field(default_factory=dict)
+    adapts: bool = False  # it infers the columns' kinds and its batch size, where CoDi as published is told them
 
     def but(self, **settings: Any) -> "Variant":
-        return Variant(self.preset, self.steps, {**self.settings, **settings})
+        return replace(self, settings={**self.settings, **settings})
 
 
 PAPER = Variant("paper", 1_200)
@@ -89,7 +91,7 @@ def build_codi(variant: Variant, task: TableTask, scale: StudyScale, seed: int) 
     """The unfitted model of `variant`."""
     settings = dict(variant.settings)
     kinds: dict[str, Any] = {}
-    if variant.preset == "paper":
+    if not variant.adapts:
         kinds = {"numeric": task.numeric, "categorical": [name for name in task.train if name not in task.numeric]}
         settings |= {} if scale.name == "paper" else {"batch_size": 256}
     settings |= {"width": 8, "diffusion_steps": 4, "batch_size": 64} if scale.tiny else {}

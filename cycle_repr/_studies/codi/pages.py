@@ -22,6 +22,7 @@ TABLE_GLOSSARY = {
     "Pairs %": "The same for the joint distribution of each pair of columns. Lower is better",
     "Utility": "How well boosted trees trained on synthetic rows predict the target of real rows. Higher is better",
     "Detection": "AUROC of boosted trees that try to tell synthetic rows from real ones. At 0.5 they can't",
+    "Relations": "The same, when the trees also see the differences and ratios of the most correlated numbers",
     "Coverage": "Share of real rows with a synthetic row as near as their fifth real neighbour. Higher is better",
     "Nearer": "Share of synthetic rows nearer to training rows than to unseen ones. Well above 0.5 means memorising",
     "Copies %": "Share of synthetic rows that equal a training row",
@@ -30,7 +31,7 @@ TABLE_GLOSSARY = {
 
 # %% ../../../nbs/library/studies/codi/02_pages.ipynb #8ce0dea0
 MEASURES = {
-    "shape": "Shape %", "pairs": "Pairs %", "utility": "Utility", "detection": "Detection",
+    "shape": "Shape %", "pairs": "Pairs %", "utility": "Utility", "detection": "Detection", "relations": "Relations",
     "coverage": "Coverage", "nearer": "Nearer", "copies": "Copies %",
 }  # fmt: skip
 
