@@ -206,6 +206,7 @@ def _outermost(table: pd.DataFrame, names: list[Hashable]) -> Hashable:
     raise InputError(f"The ids {names} all repeat, and group the rows differently. Name the people's in subject=.")
 
 # %% ../../nbs/library/tables/09_people.ipynb #e1457485
+_MOST_COPIES = 0.05  # of the rows; more are a placeholder, and not one person
 _TELLING_COLUMNS = 3  # in fewer, equal rows may well be different people's
 
 
@@ -218,7 +219,9 @@ def _without_copies(table: pd.DataFrame, min_count: int) -> NDArray[np.int64]:
     if len(different) < 10 * _LEAST_GROUPS or len(kinds_of_row) < 0.9 * len(different):
         return np.arange(len(table))
     value = keys[most_varied]
-    copies = (value.map(value.value_counts()) >= min_count) & (value.map(kinds_of_row) == 1)
+    copies = value.map(value.value_counts()).between(min_count, _MOST_COPIES * len(table)) & (
+        value.map(kinds_of_row) == 1
+    )
     return np.asarray(pd.factorize(np.where(copies, -1 - value, np.arange(len(table))))[0])
 
 
