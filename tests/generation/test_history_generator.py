@@ -91,7 +91,7 @@ def test_given(planted):
         (lambda g, e, p: g.sample(5, given={"age": 3}), "'age'"),
         (lambda g, e, p: g.sample(5, given={"sex": "X"}), "no category 'X'"),
         (lambda g, e, p: g.sample(5, given={"sex": slice(1, 2)}), "needs a column of numbers"),
-        (lambda g, e, p: g.sample(5, given={"sex": ["X"]}), "Only 0 of"),
+        (lambda g, e, p: g.sample(5, given={"sex": ["X"]}), "no category 'X'"),
         (lambda g, e, p: g.extend(e), r"covariates \['sex'\], which are missing"),
         (lambda g, e, p: g.extend(e, draws=0), "draws must be"),
         (lambda g, e, p: g.extend(e.assign(code="other"), covariates=p), "knows none of these codes"),
