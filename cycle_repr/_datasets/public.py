@@ -25,7 +25,12 @@ from ..errors import InputError
 _all_ = ["DatasetUnavailable", "TABLES", "read_care_months", "read_public_tables", "read_rounds", "rounds_from_ahrq"]
 
 # %% ../../nbs/library/datasets/10_public.ipynb #9959f15b
-MIMIC_FINGERPRINTS = {"admissions": "106475084fc6", "diagnoses_icd": "e45e76062a3b", "d_icd_diagnoses": "95966d738829"}
+MIMIC_FINGERPRINTS = {
+    "admissions": "106475084fc6",
+    "diagnoses_icd": "e45e76062a3b",
+    "patients": "be4499e8afc6",
+    "d_icd_diagnoses": "95966d738829",
+}
 
 
 def mimic_demo_folder(folder: Path | None, download: bool) -> Path:
