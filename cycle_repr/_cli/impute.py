@@ -72,6 +72,11 @@ def _read(path: Path, file: TableFile, columns: Columns, missing: Sequence[str])
 
     opened = file.open(path)
     cells = opened.spelled()
+    if opened.left_out["note"] or opened.left_out["total"]:
+        raise InputError(
+            f"{path}: The table ends in what may be a note or a total, or a row to fill, which must not be lost. "
+            "Delete a note or a total. Move a row of data above a full one."
+        )
     if opened.kind in ("text", "workbook"):
         blank = cells.apply(lambda column: as_text(column).isin(["", *missing]))
         known = cells.mask(blank, "")

@@ -180,3 +180,13 @@ def test_only_the_named_columns_are_filled(run):
     table.assign(x=table["x"].mask(table.index < 9), y=table["y"].mask(table.index < 30)).to_csv("two.csv", index=False)
     run(f"impute two.csv --out filled.csv --columns x {QUICK}")
     assert read_table("filled.csv")[["x", "y"]].isna().sum().tolist() == [0, 30]
+
+
+@pytest.mark.parametrize("last", ["Mary Jo,,", "Total knee replacement,3,F"])
+def test_a_last_row_that_may_be_data_is_never_dropped(run, refused, workspace, last):
+    rows = ["Aa,1,F", "Bb,,M"] * 5
+    Path("ends.csv").write_text("\n".join(["name,n,sex", *rows, last]))
+    assert "may be a note or a total" in refused(f"impute ends.csv --out filled.csv {QUICK}")
+    Path("ends.csv").write_text("\n".join(["name,n,sex", last, *rows]))
+    run(f"impute ends.csv --out filled.csv {QUICK}")
+    assert len(spelled("filled.csv")) == 11
