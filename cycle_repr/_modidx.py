@@ -1923,6 +1923,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'cycle_repr/_events/events.py'),
                                            'cycle_repr._events.events.is_missing_id': ( 'library/events/events.html#is_missing_id',
                                                                                         'cycle_repr/_events/events.py'),
+                                           'cycle_repr._events.events.is_respelled': ( 'library/events/events.html#is_respelled',
+                                                                                       'cycle_repr/_events/events.py'),
                                            'cycle_repr._events.events.joint_key': ( 'library/events/events.html#joint_key',
                                                                                     'cycle_repr/_events/events.py'),
                                            'cycle_repr._events.events.loose_keys': ( 'library/events/events.html#loose_keys',

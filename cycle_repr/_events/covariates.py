@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .events import SPELL_IDS_ALIKE, check_times, loose_keys, search_after, subject_keys, time_kind
+from .events import SPELL_IDS_ALIKE, check_times, is_respelled, search_after, subject_keys, time_kind
 from .labels import refuse_rows
 from .._io.times import check_comparable
 from ..errors import InputError
@@ -75,10 +75,8 @@ def _with_keys(table: pd.DataFrame) -> pd.DataFrame:
 # %% ../../nbs/library/events/25_covariates.ipynb #2d5e8c18
 def _refuse_respelled(subjects: pd.Index, events: pd.DataFrame) -> None:
     known = subject_keys(events["subject"].drop_duplicates())
-    strangers = ~subjects.isin(known)
-    if strangers.any():
-        respelled = strangers & loose_keys(subjects).isin(loose_keys(known.difference(subjects)))
-        refuse_rows(respelled, "The covariates spell a subject unlike the events", f"{SPELL_IDS_ALIKE}.")
+    respelled = is_respelled(subjects, known)
+    refuse_rows(respelled, "The covariates spell a subject unlike the events", f"{SPELL_IDS_ALIKE}.")
 
 # %% ../../nbs/library/events/25_covariates.ipynb #8f4985c3
 def check_covariates(

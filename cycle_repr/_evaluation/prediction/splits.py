@@ -20,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._events.cohorts import check_cohort
-from ..._events.events import SPELL_IDS_ALIKE, loose_keys, number_subjects, subject_keys, time_kind
+from ..._events.events import SPELL_IDS_ALIKE, is_respelled, number_subjects, subject_keys, time_kind
 from ..._events.labels import TableSource, read_split, refuse_rows
 from ..._io.times import are_durations, are_shifted
 from ..._risk.estimator import RiskModel
@@ -56,8 +56,7 @@ def split_subjects(
         side = np.where(~is_seen & (subject_hashes(subjects, random_state) < share), "test", "train")
     else:
         given = read_split(split)
-        unlisted = loose_keys(subjects.difference(given.index))
-        respelled = ~given.index.isin(subjects) & loose_keys(given.index).isin(unlisted)
+        respelled = is_respelled(given.index, subjects)
         refuse_rows(respelled, "The split spells a subject unlike the events", f"{SPELL_IDS_ALIKE}.")
         side = given.reindex(subjects, fill_value="unlisted").to_numpy(str)  # "other" is left out of both
         side = np.where((side == "test") & is_seen, "seen", side)
