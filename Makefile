@@ -35,6 +35,7 @@ lint: $(DEV)  ## Run ruff and mypy
 export: $(DEV)  ## Format and clean the notebooks, and generate cycle_repr/ and the reference from them
 	"$(BIN)/ruff" format --quiet .
 	"$(BIN)/nbdev-clean"
+	"$(BIN)/python" tools/tidy.py
 	"$(BIN)/nbdev-export"
 	"$(BIN)/python" tools/reference.py
 
@@ -57,11 +58,13 @@ docs: $(DEV)  ## Build the site in _docs/
 docs-check: $(DEV)  ## Open the built site in Chromium, offline. SCREENSHOTS=folder saves every page
 	"$(BIN)/python" tools/check_site.py _docs $(if $(SCREENSHOTS),--screenshots "$(SCREENSHOTS)")
 
-# Autosave is off, so that running a notebook changes no file until you save it.
-lab: $(DEV)  ## Open the notebooks in JupyterLab, with every extra installed
+# The settings turn autosave off, so that running a notebook changes no file until you save it. JupyterLab runs a stored
+# output, such as the tour's slider, only in a notebook that is marked as trusted.
+lab: $(DEV)  ## Open the front page in JupyterLab, with every extra installed
 	@mkdir -p "$(VENV)/share/jupyter/lab/settings"
-	@echo '{"@jupyterlab/docmanager-extension:plugin": {"autosave": false}}' > "$(VENV)/share/jupyter/lab/settings/overrides.json"
-	PATH="$(BIN):$$PATH" jupyter lab nbs
+	@cp tools/jupyterlab.json "$(VENV)/share/jupyter/lab/settings/overrides.json"
+	@"$(BIN)/jupyter-trust" nbs/*/00_tour.ipynb >/dev/null
+	PATH="$(BIN):$$PATH" jupyter lab nbs --LabApp.default_url=/lab/tree/index.ipynb
 
 bench: $(RUNTIME)  ## Measure the speed of training, embedding, reading and sampling
 	"$(BIN)/python" benchmarks/speed.py

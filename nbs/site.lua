@@ -1,5 +1,5 @@
--- A Pandoc filter for every page. It links public names to the reference, gives definitions anchors, sizes plots,
--- mends accents, and puts a study's results before its code.
+-- A Pandoc filter for every page. It turns markup that JupyterLab can show into callouts, captions and anchors, links
+-- public names to the reference, sizes plots, mends accents, and puts a study's results before its code.
 
 local entries = {}
 for line in io.lines(quarto.project.directory .. "/reference/api/00_index.md") do
@@ -25,6 +25,54 @@ local function anchor(block)
     end
   end
   return block
+end
+
+-- Links name a section as JupyterLab does, #The-encoder, where Pandoc has #the-encoder. One whose title is a name in the
+-- code leads on to that definition.
+local function retarget(link)
+  local page, section = link.target:match("^(.-)#(.+)$")
+  if page and page:match("^[^:]*%.ipynb$") or page == "" and quarto.doc.input_file:match("%.ipynb$") then
+    local id = link.title == "" and pandoc.read("# " .. section).blocks[1].identifier or "code-" .. link.title
+    link.target, link.title = page .. "#" .. id, ""
+    return link
+  end
+end
+
+-- A heading of the reference has its anchor on a span inside it.
+local function adopt(header)
+  local span = header.content[1]
+  if #header.content == 1 and span.t == "Span" and span.identifier ~= "" then
+    return pandoc.Header(header.level, span.content, { id = span.identifier })
+  end
+end
+
+-- The element of this kind that is all of a paragraph, if there is one.
+local function sole(kind, block)
+  return block and block.t == "Para" and #block.content == 1 and block.content[1].t == kind and block.content[1]
+end
+
+-- A quotation that opens with a bold line is a callout with that title.
+local function callout(quote)
+  local title = sole("Strong", quote.content[1])
+  if title then
+    quote.content:remove(1)
+    local kind = pandoc.utils.stringify(title):match("^Warning") and "warning" or "note"
+    return quarto.Callout({ type = kind, title = title.content, content = quote.content })
+  end
+end
+
+-- An image's text describes it for those who can't see it, and a line in italics below it is its caption.
+local function captions(blocks)
+  for at = #blocks - 1, 1, -1 do
+    local caption = blocks[at].t == "Figure" and sole("Emph", blocks[at + 1])
+    if caption then
+      local image = blocks[at].content[1].content[1]
+      image.attributes["fig-alt"], image.caption = pandoc.utils.stringify(image.caption), caption.content
+      blocks[at] = pandoc.Figure(pandoc.Plain(image), { pandoc.Plain(caption.content) })
+      blocks:remove(at + 1)
+    end
+  end
+  return blocks
 end
 
 -- A plot is shown at 100 pixels an inch, whatever resolution it was stored at.
@@ -76,6 +124,7 @@ end
 
 return {
   { Pandoc = results_first },
+  { Blocks = captions, Header = adopt, Link = retarget },
   { CodeBlock = anchor, Image = size, Math = accents, RawBlock = lift },
   {
     Pandoc = function(page)
@@ -91,4 +140,5 @@ return {
       return page
     end,
   },
+  { BlockQuote = callout },
 }

@@ -141,6 +141,15 @@ def _type(annotation: Any) -> str:
     return re.sub(r"\b(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_])", "", text).replace("NoneType", "None")
 
 
+def _typed(text: str) -> str:
+    """A note after a name. These pages use HTML for such things, which JupyterLab shows as well as the site does."""
+    return f' <span class="type">{_prose(text)}</span>'
+
+
+def _anchored(markdown: str, anchor: str) -> str:
+    return f'<span id="{anchor}">{markdown}</span>'
+
+
 def _value(value: Any) -> str:
     if callable(value):
         return str(getattr(value, "__name__", type(value).__name__))
@@ -159,7 +168,7 @@ def _call(name: str, thing: Any, described: Mapping[str, str]) -> Iterator[str]:
             written.append("*")
         label = "*" * (p.kind == p.VAR_POSITIONAL) + "**" * (p.kind == p.VAR_KEYWORD) + p.name
         written.append(label if p.default is p.empty else f"{label}={_value(p.default)}")
-        kind = "" if p.annotation is p.empty else f" [{_prose(_type(p.annotation))}]{{.type}}"
+        kind = "" if p.annotation is p.empty else _typed(_type(p.annotation))
         bullets.append(f"- **`{written[-1]}`**{kind}\\\n  {_prose(described.get(p.name))}")
     line = f"{name}({', '.join(written)})"
     lines = line if len(line) <= 100 else "\n".join([f"{name}(", *(f"    {word}," for word in written), ")"])
@@ -186,13 +195,24 @@ def _link(module: str) -> str:
     return f"../../{_notebook(module).relative_to('nbs').as_posix()}"
 
 
+def sections(markdown: str) -> list[str]:
+    """The anchors that JupyterLab gives to these headings: their text, with hyphens for spaces."""
+    headings = re.findall(r"(?m)^#+ (.+)$", re.sub(r"(?ms)^```.*?^```", "", markdown))
+    return [re.sub("[`*]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def _source(thing: Any) -> str:
-    """A link to the cell that defines `thing`. nbs/site.lua gives an anchor to each definition that a page shows."""
+    """A link to the section that defines `thing`. On the site, the link's title leads on to the definition itself."""
     thing = inspect.unwrap(thing)
     name = thing.__qualname__.split(".")[0]
-    cells = json.loads((ROOT / _notebook(thing.__module__)).read_text(encoding="utf-8"))["cells"]
-    shown = any(re.match(rf"(?ms)#\| exports$.*^(def|class) {name}\b", "".join(cell["source"])) for cell in cells)
-    return f"[Source and explanation]({_link(thing.__module__)}{f'#code-{name}' * shown})"
+    section = ""
+    for cell in json.loads((ROOT / _notebook(thing.__module__)).read_text(encoding="utf-8"))["cells"]:
+        source = "".join(cell["source"])
+        if cell["cell_type"] == "markdown":
+            section = [section, *sections(source)][-1]
+        elif re.match(rf"(?ms)#\| exports$.*^(def|class) {name}\b", source):
+            return f'[Source and explanation]({_link(thing.__module__)}#{section} "{name}")'
+    return f"[Source and explanation]({_link(thing.__module__)})"
 
 
 def _class(path: str, owner: type) -> Iterator[str]:
@@ -223,8 +243,9 @@ def _class(path: str, owner: type) -> Iterator[str]:
         elif name not in kinds and inspect.isroutine(getattr(owner, name)):
             methods[name] = getattr(owner, name)
             continue
-        kind = _prose(_type(kinds.get(name, type(member))))
-        attributes.append(f"- [**`{name}`**]{{#{path}.{name}}} [{kind}]{{.type}}\\\n  {_prose(described.get(name))}")
+        kind = _typed(_type(kinds.get(name, type(member))))
+        label = _anchored(f"**`{name}`**", f"{path}.{name}")
+        attributes.append(f"- {label}{kind}\\\n  {_prose(described.get(name))}")
     if attributes:
         yield "Attributes, which `fit` sets:" if hasattr(owner, "fit") else "Attributes:"
         yield "\n".join(attributes)
@@ -235,7 +256,7 @@ def _class(path: str, owner: type) -> Iterator[str]:
 
 def _heading(path: str) -> str:
     """Every entry has a second-level heading, because those are what the site's search leads to."""
-    return f"## {path.split('.', 1)[1] if path.count('.') > 1 else path} {{#{path}}}"
+    return "## " + _anchored(path.split(".", 1)[1] if path.count(".") > 1 else path, path)
 
 
 def _entry(path: str, thing: Any) -> Iterator[str]:
@@ -255,8 +276,8 @@ def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
     settings, described = kinds[0], {name: text for kind in kinds for name, text in comments(kind).items()}
     nodes = {name: node for kind in kinds for base in _ours(kind) for name, node in _annotated(base).items()}
     groups = _parse(settings.__module__)[2]
-    names = " and ".join(f"[`{name}`]{{#{owner}.preset.{name}}}" for name in presets)
-    yield f"## {owner} settings {{#{owner}.settings}}"
+    names = " and ".join(_anchored(f"`{name}`", f"{owner}.preset.{name}") for name in presets)
+    yield "## " + _anchored(f"{owner} settings", f"{owner}.settings")
     yield (
         f"A preset gives every setting a value. The presets are {names}, and the values in which they differ are bold. "
         f'To change a setting, write `{owner}(settings={{"NAME": VALUE}})`, or `--set NAME=VALUE` on the command line. '
@@ -268,7 +289,7 @@ def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
         group = groups.get(node.lineno - 1, group)
         values = [f"`{_value(getattr(one, name))}`" if hasattr(one, name) else "" for one in presets.values()]
         values = [f"**{value}**" for value in values] if all(values) and len(set(values)) > 1 else values
-        cells = [f"[`{name}`]{{#{owner}.setting.{name}}}", *values, _prose(described.get(name))]
+        cells = [_anchored(f"`{name}`", f"{owner}.setting.{name}"), *values, _prose(described.get(name))]
         tables.setdefault(group, []).append(f"| {' | '.join(cells)} |")
     header = [f"| Setting | {' | '.join(presets)} | Meaning |", "|---" * (len(presets) + 2) + "|"]
     for group, rows in tables.items():
@@ -291,12 +312,12 @@ def _flag(command: str, parameter: Any) -> str:
     written = [*parameter.opts] if first.startswith("-") else [parameter.metavar or first.upper()]
     written[-1] += f" {parameter.metavar}" if first.startswith("-") and parameter.metavar else ""
     names = [
-        f"[**`{text}`**]{{#cycle-repr.{command}.{name.lstrip('-')}}}"
+        _anchored(f"**`{text}`**", f"cycle-repr.{command}.{name.lstrip('-')}")
         for text, name in zip(written, parameter.opts, strict=True)
     ]
     default = None if parameter.default is False else parameter.default
     note = "required" if parameter.required else "" if default is None else f"default: {default}"
-    note = note and f" [{_prose(note)}]{{.type}}"
+    note = note and _typed(note)
     return f"- {' or '.join(names)}{note}\\\n  {_prose(parameter.help)}"
 
 
@@ -304,7 +325,7 @@ def _commands() -> Iterator[str]:
     app: Any = typer.main.get_command(_build())
     yield "`cycle-repr COMMAND --help` prints what is on this page, and `cycle-repr --version` prints the version."
     for name, command in app.commands.items():
-        yield f"## cycle-repr {name} {{#cycle-repr.{name}}}"
+        yield "## " + _anchored(f"cycle-repr {name}", f"cycle-repr.{name}")
         yield _prose(command.help)
         examples = [line for line in (command.epilog or "").splitlines() if line and line != "Examples:"]
         yield "\n".join(["```sh", *examples, "```"]) if examples else ""
@@ -327,8 +348,8 @@ def _index(pages: Mapping[str, str]) -> Iterator[str]:
     """Links to every entry. nbs/site.lua reads them, to link names wherever prose mentions them."""
     for file, text in pages.items():
         yield f"## {re.findall(r'(?m)^title: .(.*).$', text)[0]}"
-        entries = re.findall(r"(?m)^## ([\w.]+|cycle-repr [\w-]+) \{#(.*)\}$", text)
-        yield ",\n".join(f"[`{name}`]({file}#{anchor})" for name, anchor in entries)
+        entries = re.findall(r'(?m)^## <span id="(.*)">([\w.]+|cycle-repr [\w-]+)</span>$', text)
+        yield ",\n".join(f"[`{name}`]({file}#{anchor})" for anchor, name in entries)
 
 
 def render() -> dict[str, str]:
@@ -346,10 +367,10 @@ def undescribed(pages: Mapping[str, str]) -> list[str]:
     """Each entry, parameter, attribute, setting or flag that has no description."""
     found = []
     for text in pages.values():
-        for anchor, entry in re.findall(r"(?ms)^## [^\n]*\{#([^\n]*)\}$(.*?)(?=^## |\Z)", text):
+        for anchor, entry in re.findall(r'(?ms)^## <span id="([^"]*)"(.*?)(?=^## |\Z)', text):
             for line in entry.replace("\\\n", "").splitlines():
                 if MISSING in line:
-                    name = re.match(r"[-|] \W*(\w[\w-]*)", line)
+                    name = re.match(r"[-|] [^`]*`\W*(\w[\w-]*)", line)
                     found.append(f"{anchor}: {name[1] if name else 'its docstring'}")
     return found
 

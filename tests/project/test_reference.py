@@ -70,8 +70,8 @@ def test_every_public_name_has_one_entry_with_its_parameters(pages):
     for module in PUBLIC_MODULES:
         for name in import_module(module).__all__:
             anchor = f"{module}.{name}".removeprefix("cycle_repr.")
-            assert text.count(f"{{#{anchor}}}") == 1, anchor
-            entry = text.split(f"{{#{anchor}}}")[1].split("\n## ")[0]
+            assert text.count(f'id="{anchor}"') == 1, anchor
+            entry = text.split(f'id="{anchor}"')[1].split("\n## ")[0]
             thing = getattr(import_module(module), name)
             for parameter in inspect.signature(thing).parameters if inspect.isfunction(thing) else []:
                 assert re.search(rf"(?m)^- \*\*`\**{parameter}[=`]", entry), (anchor, parameter)

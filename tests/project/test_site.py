@@ -70,11 +70,11 @@ def test_the_page_of_departures_has_every_one():
     notes = [
         note
         for path in set(NBS.rglob("*.ipynb")) - set(NBS.glob("reference/*"))
-        for note in re.findall(r'title="Departure from the paper"\}\n(.*?)\n:::', source(path), re.DOTALL)
+        for note in re.findall(r"(?m)^> \*\*Departure from the paper\*\*\n((?:>.*\n?)+)", source(path))
     ]
 
     def words(text):
-        return " ".join(re.sub(r"\]\([^)]*\)", "]", text).split())
+        return " ".join(re.sub(r"(?m)^>|(?<=\])\([^)]*\)", "", text).split())
 
     assert len(notes) > 30
     assert [note for note in notes if words(note) not in words(shown)] == [], "Run that notebook again"
@@ -88,7 +88,7 @@ def test_every_figure_has_alt_text():
             plotted = any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
             if plotted and not re.search(r"(?m)^#\| (fig-alt: \S|hide$)", text):
                 bare.append((path.name, text[:60]))
-            if cell["cell_type"] == "markdown" and re.search(r"!\[[^]]*\]\([^)]+\)(?!\{[^}]*fig-alt=)", text):
+            if cell["cell_type"] == "markdown" and "![](" in text:
                 bare.append((path.name, text[:60]))
     assert bare == []
 

@@ -70,7 +70,7 @@ def show_scores(runs: Runs, measures: Sequence[str], table: str | None = None) -
 # %% ../../../nbs/library/studies/codi/02_pages.ipynb #dfff6624
 def show_table_verdicts(runs: Runs) -> Markdown:
     """A study's verdicts, with a row for each claim, table and measure."""
-    note = "The interval is [over the seeds](../library/studies/codi/01_models.ipynb#verdicts). "
+    note = "The interval is [over the seeds](../library/studies/codi/01_models.ipynb#Verdicts). "
     note += "For detection, a gain means a lower score."
     return verdicts_side_by_side(runs, note=note)
 
