@@ -52,6 +52,9 @@ def reproduce(
     out: Annotated[Path | None, option(None, "FOLDER", "For the tables. By default reproduction/SCALE.")] = None,
     cache: Annotated[Path | None, option(None, "FOLDER", "For models and predictions. By default OUT/cache.")] = None,
     max_steps: Annotated[int | None, option(None, "N", "Train no model for longer, to rehearse.", min=1)] = None,
+    keep: Annotated[
+        list[str] | None, option(None, "MODEL", "For CoDi: let this model's rows in OUT stand. May be repeated.")
+    ] = None,
     text_model: Annotated[
         str | None, option("Table 4", "NAME", "A sentence-transformers model, or its folder.")
     ] = None,
@@ -66,11 +69,11 @@ def reproduce(
 
     scale = usual_scale(scale, data, tables)
     out = out or usual_folder(scale, max_steps)
-    options = {"data": data, "source": source, "scale": scale, "out": out, "cache": cache, "max_steps": max_steps}
+    options: dict[str, Any] = {"data": data, "source": source, "scale": scale, "out": out, "cache": cache}
+    options["max_steps"] = max_steps
     model = {} if text_model is None else {"text_model": text_model}
-    results = _run(
-        studies or [], options | model | {"tables": tables, "descriptions": descriptions, "download": download}
-    )
+    options |= {"tables": tables, "descriptions": descriptions, "download": download, "keep": keep or []}
+    results = _run(studies or [], options | model)
     if scale == "smoke" or max_steps:
         say(f"Wrote {len(results)} of the studies to {out}. From barely trained models, they aren't findings.")
         return

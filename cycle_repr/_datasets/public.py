@@ -69,7 +69,7 @@ def load_dataset(
         "meps": "AHRQ's yearly files in meps/conditions/",
         "mimic4_demo": "PhysioNet's files in mimic4_demo/hosp/",
     }
-    places |= {table: f"the table, with a header, in tables/{table}.csv" for table in TABLES}
+    places |= {table: f"the table, with a header, in {TABLES[table].folder}/{table}.csv" for table in TABLES}
     one_of("name", name, places)
     if not isinstance(download, bool):
         raise InputError(f"download must be True or False, and not {download!r}.")

@@ -11,6 +11,7 @@ import logging
 import os
 import shlex
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -113,6 +114,22 @@ def encoder_setup(
     return EncoderSetup(task, scale, cache, download=download, **options)
 
 # %% ../../nbs/library/studies/01_running.ipynb #a17a53f1
+def _with_kept(setup: TableSetup, study: str, models: Collection[str], folder: Path) -> TableSetup:
+    """The `setup`, holding the rows of `models` that `folder` has from an earlier run of `study`."""
+    earlier = read_study(study, folder)
+    kept = {name: rows[rows["model"].isin(models)] for name, rows in earlier.items() if "model" in rows}
+    for model in models:
+        one_of("keep", model, list(earlier["scores"]["model"].unique()))
+    for row in kept["scores"].itertuples():
+        task = setup.tasks.get(str(row.table))
+        if task is None or (row.fingerprint, row.scale) != (task.fingerprint, setup.scale.name):
+            raise InputError(
+                f"The rows of {row.model} on {row.table} in {folder} are of other data or another scale than this run. "
+                "Run without keeping them."
+            )
+    return replace(setup, kept=kept)
+
+# %% ../../nbs/library/studies/01_running.ipynb #3f4dcda5
 def reproduce(
     studies: str | Iterable[str] = (),  # by default all for which there is data
     *,
@@ -123,6 +140,7 @@ def reproduce(
     out: str | os.PathLike[str] | None = None,  # for the results; by default reproduction/SCALE
     cache: str | os.PathLike[str] | None = None,  # for models and predictions; by default `cache` inside `out`
     max_steps: int | None = None,  # for a rehearsal
+    keep: Collection[str] = (),  # for one of CoDi's studies: models whose rows in `out` stand, and aren't fitted again
     text_model: str = EncoderSetup.text_model,  # for table 4: a name on the Hugging Face Hub, or a folder
     descriptions: str | os.PathLike[str] | None = None,  # for table 4: a file of codes and titles
     download: bool = False,  # whether public data and the text model may be downloaded
@@ -137,6 +155,10 @@ def reproduce(
         public = size.name == "quick" or (download and not size.tiny)
         for name in [name for name in names if name in TABLE_STUDIES] or [""]:
             setups[name] = table_setup(tables, size, kept, study=name, public=public, download=download)
+    if keep:
+        if len(names) > 1 or names[0] not in TABLE_STUDIES or max_steps:
+            raise InputError("Rows can be kept only in a full run of one of CoDi's studies. Name that study alone.")
+        setups[names[0]] = _with_kept(setups[names[0]], names[0], keep, folder)
     if set(names) & set(STUDIES):
         setup = encoder_setup(names, size, kept, data, source, download, text_model=text_model, descriptions=titles)
         setups |= dict.fromkeys(STUDIES, setup)
@@ -150,7 +172,10 @@ def reproduce(
         "--text-model": text_model * (text_model != EncoderSetup.text_model),
     }
     flags = [str(word) for flag in [*given.items(), ("--max-steps", max_steps)] if flag[1] for word in flag]
-    flags += ["--download"] * download
+    for model in keep:
+        flags += ["--keep", model]
+    if download:
+        flags.append("--download")
     results = {}
     for name in names:
         log.info("Study %s (%s)", name, (STUDIES | TABLE_STUDIES)[name])

@@ -80,11 +80,9 @@ def _clean_rows(
     return MixedRows(torch.cat([numbers, *one_hot], dim=1), categories[:, :0])
 
 
-def _draw_noise(clean: MixedRows, s: DiffusionSettings, generator: torch.Generator) -> MixedRows:
-    source: dict[str, Any] = {"generator": generator, "device": generator.device}
-    normal, shape = torch.randn(clean.numbers.shape, **source), clean.categories.shape
-    # Multinomial noise is drawn column by column, as in the recorded studies, which another order wouldn't reproduce.
-    uniform = torch.rand(shape, **source) if s.categories == "masking" else torch.rand(shape[::-1], **source).T
+def _draw_noise(clean: MixedRows, generator: torch.Generator) -> MixedRows:
+    normal = torch.randn(clean.numbers.shape, generator=generator, device=generator.device)
+    uniform = torch.rand(clean.categories.shape, generator=generator, device=generator.device)
     return MixedRows(normal, uniform)
 
 # %% ../../nbs/library/synthesizer/19_coevolving.ipynb #bf1ed581
@@ -103,15 +101,18 @@ class TableObjective(Objective):
         s = self.settings
         clean = _clean_rows(batch, self.layout.sizes, s, generator)
         t = torch.randint(s.diffusion_steps, (len(clean.numbers),), generator=generator, device=generator.device)
-        noise = _draw_noise(clean, s, generator)
+        noise = _draw_noise(clean, generator)
         margin = s.margin if self.contrastive else None
         return training_losses(self.chains, clean, t, noise, margin=margin, negative=self.negative)
 
     def updates(self) -> list[Update]:
         updates = []
         for half, model in self.chains.items():
-            weights = {half: 1.0} | ({f"{half}_triplet": self.settings.contrastive_weight} if self.contrastive else {})
-            weights |= {"variance": 0.1} if half == "numbers" and self.settings.learned_variance else {}
+            weights = {half: 1.0}
+            if self.contrastive:
+                weights[f"{half}_triplet"] = self.settings.contrastive_weight
+            if half == "numbers" and self.settings.learned_variance:
+                weights["variance"] = 0.1
             updates.append(Update(weights, list(model.parameters())))
         return updates
 

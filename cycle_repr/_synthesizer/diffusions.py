@@ -40,8 +40,10 @@ class ExtendedNumberDiffusion(NumberDiffusion):
     ) -> dict[str, Tensor]:
         prediction, log_variance = output
         target = gaussian.velocity(self.schedule, clean.numbers, t, noise.numbers) if self.velocity else noise.numbers
-        variance = {"variance": variance_loss(prediction - target, log_variance)} if self.learned_variance else {}
-        return {"numbers": noise_loss(prediction, target), **variance}
+        if not self.learned_variance:
+            return {"numbers": noise_loss(prediction, target)}
+        error = prediction - target
+        return {"numbers": error.square().sum(1), "variance": variance_loss(error, log_variance)}
 
     def step(self, noisy: MixedRows, t: Tensor, generator: torch.Generator) -> Tensor:
         """A draw of the numbers one step before `t`."""

@@ -31,7 +31,7 @@ def noise_loss(
     noise: Tensor,  # the noise that was added, of the same shape
 ) -> Tensor:
     """The diffusion loss of the continuous columns, for each row."""
-    return (noise - predicted).square().sum(1)
+    return (noise - predicted).square().mean(1)
 
 # %% ../../nbs/codi/01_coevolution.ipynb #ea054313
 def category_loss(
@@ -42,8 +42,11 @@ def category_loss(
     t: Tensor,  # (rows,): each row's step
 ) -> Tensor:
     """The diffusion loss of the categorical columns, for each row."""
-    columns = zip(probabilities, clean.T, noisy.T, strict=True)
-    return torch.stack([multinomial.variational_loss(schedule, *column, t) for column in columns]).sum(0)
+    losses = []
+    for predicted, clean_levels, noisy_levels in zip(probabilities, clean.T, noisy.T, strict=True):
+        bound = multinomial.variational_loss(schedule, predicted, clean_levels, noisy_levels, t)
+        losses.append(bound / predicted.shape[1])
+    return torch.stack(losses).mean(0)
 
 # %% ../../nbs/codi/01_coevolution.ipynb #dadcaf52
 class _UNet(nn.Module):

@@ -18,13 +18,13 @@ from ..errors import InputError
 
 # %% ../../nbs/codi/02_contrastive.ipynb #0d4cbdbb
 def with_negative_condition(
-    noisy: MixedRows,  # a batch of two or more rows, in random order
+    rows: MixedRows,  # a batch of two or more rows, in random order
     half: str,  # the half being denoised, "numbers" or "categories", which stays as it is
 ) -> MixedRows:
     """The rows, each with its other half taken from the row before it."""
     if half not in MixedRows._fields:
         raise InputError(f"half must be 'numbers' or 'categories', not {half!r}.")
-    return MixedRows(*(values if name == half else values.roll(1, dims=0) for name, values in noisy._asdict().items()))
+    return MixedRows(*(values if name == half else values.roll(1, dims=0) for name, values in rows._asdict().items()))
 
 # %% ../../nbs/codi/02_contrastive.ipynb #955ff9a6
 def _euclidean(clean: Tensor, estimate: Tensor) -> Tensor:
@@ -32,8 +32,8 @@ def _euclidean(clean: Tensor, estimate: Tensor) -> Tensor:
 
 
 def _cross_entropy(clean: Tensor, estimate: Sequence[Tensor]) -> Tensor:
-    of_truth = [probabilities.gather(1, x[:, None]) for probabilities, x in zip(estimate, clean.T, strict=True)]
-    return -torch.cat(of_truth, dim=1).log().sum(1)
+    columns = zip(estimate, clean.T, strict=True)
+    return torch.stack([F.cross_entropy(p, levels, reduction="none") for p, levels in columns]).mean(0)
 
 
 _DISTANCES: dict[str, Callable[[Tensor, Any], Tensor]] = {"numbers": _euclidean, "categories": _cross_entropy}
@@ -64,7 +64,8 @@ def training_losses(
         output = model.network(noisy, t)
         losses |= model.losses(output, clean, noisy, t, noise)
         if margin is not None:
-            anchor, distance, mismatched = getattr(clean, half), _DISTANCES[half], negative(noisy, half)
+            anchor, distance = getattr(clean, half), _DISTANCES[half]
+            mismatched = add_noise(models, negative(clean, half), t, noise)
             to_positive = distance(anchor, model.estimate(output, noisy, t))
             to_negative = distance(anchor, model.estimate(model.network(mismatched, t), mismatched, t))
             triplets = triplet_loss(to_positive, to_negative, margin)

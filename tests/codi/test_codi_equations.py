@@ -1,6 +1,6 @@
 """The public chapters' losses and sampler, against numbers worked out by hand."""
 
-from math import log, sqrt
+from math import exp, log, sqrt
 
 import pytest
 import torch
@@ -46,7 +46,7 @@ def scripted_models(schedule):
 
 def test_the_noise_loss_by_hand():
     predicted, noise = tensor([[0.5, 0.0], [3.0, 1.0], [2.0, -1.0]]), tensor([[1.0, -2.0], [0.0, 5.0], [2.0, -1.0]])
-    assert noise_loss(predicted, noise).tolist() == [0.25 + 4, 9 + 16, 0]
+    assert noise_loss(predicted, noise).tolist() == [(0.25 + 4) / 2, (9 + 16) / 2, 0]
 
 
 def test_the_categorical_kl_by_hand():
@@ -58,7 +58,7 @@ def test_the_categorical_kl_by_hand():
     predicted, clean = [tensor([[0.75, 0.25]] * 3)] * 2, tensor([[0, 0], [0, 1], [0, 1]])
     losses = category_loss(HALVING, predicted, clean, torch.zeros_like(clean), tensor([1, 1, 0]))
     by_hand = [clean_is_0 + clean_is_0, clean_is_0 + clean_is_1, -log(0.75) - log(0.25)]
-    assert losses.tolist() == pytest.approx([2 * loss for loss in by_hand], rel=1e-4)  # T is 2
+    assert losses.tolist() == pytest.approx([2 * loss / 4 for loss in by_hand], rel=1e-4)  # T over columns × levels
 
 
 def test_the_triplet_loss_by_hand():
@@ -67,21 +67,34 @@ def test_the_triplet_loss_by_hand():
     assert triplet_loss(to_positive, to_negative, 0.25).tolist() == [0, 0, 0.25, 2.25]
 
 
+def distance(right):
+    """The cross-entropy of two levels, when their probabilities are taken for logits."""
+    return log(exp(right) + exp(1 - right)) - right
+
+
+def test_a_negative_condition_is_noised_to_the_step_of_the_row_that_gets_it():
+    models, t = scripted_models(Schedule(tensor([0.36, 0.75]))), tensor([0, 1])  # signal is scaled by 0.8, then 0.4
+    clean = MixedRows(tensor([[1.0], [-2.0]]), tensor([[1], [0]]))
+    training_losses(models, clean, t, MixedRows(torch.zeros(2, 1), torch.full((2, 1), 0.5)))
+    _, (numbers, _, _) = models["categories"].network.seen
+    assert numbers == [[pytest.approx(0.8 * -2)], [pytest.approx(0.4 * 1)]]
+
+
 def test_the_four_losses_of_two_rows_by_hand():
     models, t = scripted_models(Schedule(tensor([0.36]))), tensor([0, 0])  # signal is scaled by 0.8, and noise by 0.6
     clean = MixedRows(tensor([[1.0], [-1.0]]), tensor([[1], [0]]))
-    noise = MixedRows(tensor([[0.75], [-2.0]]), tensor([[0.5], [0.5]]))
+    noise = MixedRows(tensor([[0.75], [-1.0]]), tensor([[0.5], [0.5]]))
     noisy = add_noise(models, clean, t, noise)
-    assert noisy.numbers[:, 0].tolist() == pytest.approx([0.8 + 0.45, -0.8 - 1.2])
+    assert noisy.numbers[:, 0].tolist() == pytest.approx([0.8 + 0.45, -0.8 - 0.6])
     assert noisy.categories.tolist() == [[1], [0]]
 
     # The predicted noise is 1 and 0, or 0 and 1 with the conditions swapped.
     # An estimate of the number is off by 0.6 / 0.8 of that prediction's error.
     by_hand = {
-        "numbers": [0.25**2, 2**2],
-        "numbers_triplet": [0.75 * (0.25 - 0.75) + 1, 0.75 * (2 - 3) + 1],
-        "categories": [-log(0.8), -log(0.6)],
-        "categories_triplet": [-log(0.8) + log(0.4) + 1, 0],  # -log(0.6) + log(0.2) + 1 is below zero
+        "numbers": [0.25**2, 1],
+        "numbers_triplet": [0.75 * (0.25 - 0.75) + 1, 0.75 * (1 - 2) + 1],
+        "categories": [-log(0.8) / 2, -log(0.6) / 2],
+        "categories_triplet": [distance(0.8) - distance(0.4) + 1, distance(0.6) - distance(0.2) + 1],
     }
     losses = training_losses(models, clean, t, noise)
     assert {name: loss.tolist() for name, loss in losses.items()} == {

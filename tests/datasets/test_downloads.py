@@ -279,6 +279,14 @@ def as_uci_publishes(name, table):
     if name == "bank":
         table = table.astype(dict.fromkeys(TABLES[name].numeric, int))
         return {"bank-full.csv": table.to_csv(**plain | {"header": True}, sep=";", quoting=csv.QUOTE_NONNUMERIC)}
+    if name == "clave":
+        text = table.drop(columns="class").join(pd.get_dummies(table["class"], dtype=int)).to_csv(**plain, sep=" ")
+        unclear = ["0 " * 16 + flags for flags in ("0 0 0 0", "0 1 1 0", "0 1 0 0 error fixed")]
+        return {"ClaveVectors_Firm-Teacher_Model.txt": text + "\t\n".join(unclear)}
+    if name == "phishing":
+        return {
+            "Training Dataset.arff": "@relation phishing\n\n@attribute Result { -1,1 }\n@data\n" + table.to_csv(**plain)
+        }
     if name == "default":
         table = table.set_axis([*(f"X{n}" for n in range(1, 24)), "Y"], axis=1).set_axis(table.index + 1)
         return {"data.csv": table.to_csv(index_label="ID", lineterminator="\r\n")}
@@ -300,7 +308,7 @@ def as_uci_publishes(name, table):
     if name == "absent":
         text = table.to_csv(index=False, sep=";", lineterminator="\r\n")
         return {"Absenteeism_at_work.csv": re.sub(r"(;\d+\.\d\d);", r"\g<1>0;", text.replace("/day", "/day "))}
-    return {{"cmc": "cmc.data", "magic": "magic04.data"}[name]: table.to_csv(**plain)}
+    return {"magic04.data" if name == "magic" else f"{name}.data": table.to_csv(**plain)}
 
 
 # The start of the SHA-256 that others have published for UCI's file. Where the rebuilt file has it, the parser is
@@ -319,7 +327,7 @@ PUBLISHED_HASHES = {
 
 @pytest.mark.parametrize("name", UCI_FILES)
 def test_ucis_layouts_give_our_copies(real_data, server, name):
-    text = re.sub(r"\.0\b", "", (real_data / "tables" / f"{name}.csv").read_text())
+    text = re.sub(r"\.0\b", "", (real_data / TABLES[name].folder / f"{name}.csv").read_text())
     files = as_uci_publishes(name, pd.read_csv(io.StringIO(text), dtype=object))
     for file in files.keys() & PUBLISHED_HASHES:
         assert hashlib.sha256(files[file].encode()).hexdigest()[:16] == PUBLISHED_HASHES[file]
@@ -330,7 +338,9 @@ def test_ucis_layouts_give_our_copies(real_data, server, name):
 
 def test_the_registry_describes_the_real_data(real_data):
     schemas = json.loads((real_data / "tables" / "schemas.json").read_text())
-    assert set(TABLES) == set(schemas) == {*UCI_FILES, *KAGGLE_PAGES}
+    assert set(TABLES) == {*UCI_FILES, *KAGGLE_PAGES}
+    assert {name for name, table in TABLES.items() if table.numeric} == set(schemas)
     for name, table in TABLES.items():
-        assert table.columns == list(pd.read_csv(real_data / "tables" / f"{name}.csv", nrows=0))
-        assert (table.target, table.numeric) == (schemas[name]["target"], schemas[name]["numeric"])
+        assert table.columns == list(pd.read_csv(real_data / table.folder / f"{name}.csv", nrows=0))
+    for name, schema in schemas.items():
+        assert (TABLES[name].target, TABLES[name].numeric) == (schema["target"], schema["numeric"])

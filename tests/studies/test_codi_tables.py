@@ -14,12 +14,12 @@ from sklearn.linear_model import LinearRegression
 
 from cycle_repr import InputError
 from cycle_repr._studies.codi import measures, protocol, quality
-from cycle_repr._studies.codi.measures import best_utility, binned, paper_scores, training_and_validation
+from cycle_repr._studies.codi.measures import best_utility, paper_scores, training_and_validation
 from cycle_repr._studies.codi.models import TableSetup, circles_task, split_table
 from cycle_repr._studies.codi.protocol import NEGATIVES, ConvergingCoDi, chosen_tasks
 from cycle_repr._studies.codi.rivals import SequentialCart
 from cycle_repr._studies.harness.scales import SCALES
-from cycle_repr._studies.running import CODI_PAPER_STUDIES, table_setup
+from cycle_repr._studies.running import CODI_PAPER_STUDIES, reproduce, table_setup
 from cycle_repr.codi.coevolution import MixedRows
 
 TINY = {"width": 8, "diffusion_steps": 4}
@@ -58,7 +58,10 @@ def test_sequential_cart_keeps_planted_dependences_and_invents_none():
 
 @pytest.mark.parametrize("categories_only", [False, True])
 def test_coverage_agrees_with_brute_force(task, one_classifier, categories_only):
-    task = binned(task) if categories_only else task
+    if categories_only:
+        task = split_table(
+            "planted", planted(240).assign(dose=np.arange(240) % 15, age=np.arange(240) // 15), "sick", []
+        )
     training, _ = training_and_validation(task)
     synthetic = training[training["ward"] != "a"].sample(80, random_state=0, replace=True)
     both = pd.concat([task.held_out, synthetic], ignore_index=True)
@@ -88,11 +91,25 @@ def test_binary_f1_is_that_of_the_last_class(task):
     assert best_utility(task, task.train.assign(sick="yes"))["binary F1"] == pytest.approx(2 * share / (1 + share))
 
 
-def test_bins_come_from_the_training_rows_alone(task):
-    moved = replace(task, held_out=task.held_out.assign(age=1_000.0))
-    assert binned(moved).train.equals(binned(task).train)
-    assert set(binned(moved).held_out["age"]) == {4}
-    assert (binned(task).train["dose"] == -1).equals(task.train["dose"].isna())
+def test_kept_rows_stand_with_their_own_provenance_and_are_not_fitted_again(one_classifier, tmp_path):
+    reproduce("codi_quality", out=tmp_path)
+    earlier = pd.read_csv(tmp_path / "codi_quality.csv", dtype=str).assign(commit="1234567", coverage="0.125")
+    earlier.to_csv(tmp_path / "codi_quality.csv", index=False)
+    again = reproduce("codi_quality", out=tmp_path, cache=tmp_path / "new", keep=["CoDi"])["codi_quality"]
+    scores = again["scores"].set_index("model")
+    assert scores.index[scores["commit"] == "1234567"].tolist() == ["CoDi"]
+    assert scores.index[scores["command"].str.contains("--keep CoDi")].tolist() == ["sequential CART", "real rows"]
+    compared = again["differences"].set_index("measure").loc["coverage", "difference"]
+    assert compared == pytest.approx(0.125 - scores.loc["sequential CART", "coverage"], abs=1e-4)
+    assert not list((tmp_path / "new").glob("ConvergingCoDi*"))
+
+    with pytest.raises(InputError, match="keep must be one of"):
+        reproduce("codi_quality", out=tmp_path, keep=["CTGAN"])
+    with pytest.raises(InputError, match="Name that study alone"):
+        reproduce(["codi_quality", "codi_choices"], out=tmp_path, keep=["CoDi"])
+    earlier.assign(fingerprint="other").to_csv(tmp_path / "codi_quality.csv", index=False)
+    with pytest.raises(InputError, match="of other data or another scale"):
+        reproduce("codi_quality", out=tmp_path, keep=["CoDi"])
 
 
 @pytest.mark.parametrize(
@@ -130,7 +147,7 @@ def test_training_stops_by_the_rule_and_a_fit_that_is_cut_short_says_so(monkeypa
     done = fit(task, 200, settings=settings).convergence()
     assert done["converged"]
     assert done["steps"] == done["kept_step"] + 8 < 200
-    assert min(done["curve"], key=lambda point: point["loss"])["step"] == done["kept_step"]
+    assert min(done["curves"], key=lambda point: point["loss"])["step"] == done["kept_step"]
     assert not fit(task, 8, settings=settings).convergence()["converged"]
 
 

@@ -6,8 +6,6 @@
 __all__ = ['run']
 
 # %% ../../../nbs/reproduce/32_codi_ablation.ipynb #175f8f9e
-import pandas as pd
-
 from .models import PAPER, TableSetup, Variant, compare_over_seeds
 from ..harness.claims import Claim
 from ..harness.results import Results
@@ -53,11 +51,10 @@ def run(setup: TableSetup) -> Results:
     """Every variant on the toy table, and on Adult and Bank if they are there. A quick run leaves out Bank."""
     wanted = ("circles", "adult") if setup.scale.name == "quick" else ("circles", "adult", "bank")
     tables = [name for name in wanted if name in setup.tasks]
-    scores = setup.scores((table, *variant) for table in tables for variant in _VARIANTS.items())
-    drawn = scores[(scores["seed"] == "0") & scores["model"].isin(_DRAWN)].itertuples()
-    points = pd.DataFrame([{"model": row.model, **point} for row in drawn for point in row.points])
+    results = setup.scores((table, *variant) for table in tables for variant in _VARIANTS.items())
+    drawn = results["points"][results["points"]["model"].isin(_DRAWN)]
     return {
-        "scores": scores.drop(columns="points"),
-        "differences": compare_over_seeds(scores, _CLAIMS),
-        "points": points,
+        "scores": results["scores"],
+        "differences": compare_over_seeds(results["scores"], _CLAIMS),
+        "points": drawn[["model", "x", "y", "colour"]],
     }

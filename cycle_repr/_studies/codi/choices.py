@@ -8,9 +8,14 @@ __all__ = ['run']
 # %% ../../../nbs/reproduce/34_codi_choices.ipynb #1e13c53f
 import pandas as pd
 
-from .measures import binned
 from .models import TableSetup
-from .protocol import PaperVariant, chosen_tasks, compare_means, score_synthesisers
+from cycle_repr._studies.codi.protocol import (
+    CATEGORICAL,
+    PaperVariant,
+    chosen_tasks,
+    compare_each_table,
+    score_synthesisers,
+)
 from ..harness.claims import Claim
 from ..harness.results import Results
 
@@ -29,7 +34,7 @@ _MEASURES = ["binary F1", "macro F1", "R²", "coverage"]
 def run(setup: TableSetup) -> Results:
     """The variants of each of the paper's three tables, on some of its data sets."""
     comparisons = [
-        (map(binned, chosen_tasks(setup, ["heart", "cmc", "obesity"])), _CATEGORIES),
+        (chosen_tasks(setup, CATEGORICAL), _CATEGORIES),
         (chosen_tasks(setup, ["bank", "heart", "seismic", "stroke"]), _CONTRASTIVE),
         (chosen_tasks(setup, ["heart"]), {"CoDi": PaperVariant({})} | _NEGATIVES),
     ]
@@ -40,4 +45,4 @@ def run(setup: TableSetup) -> Results:
         for name, one in variants.items()
     }
     results = score_synthesisers(setup, runs.values())
-    return results | {"differences": pd.concat(compare_means(results["scores"], c, _MEASURES) for c in _CLAIMS)}
+    return results | {"differences": pd.concat(compare_each_table(results["scores"], c, _MEASURES) for c in _CLAIMS)}

@@ -25,6 +25,7 @@ from ..._datasets.public import read_public_tables
 from ..._evaluation.synthetic.fidelity import measure_table, numeric_tables
 from ..harness.cache import CachedRun, digest, run_jobs
 from ..harness.claims import Claim, compare_claims
+from ..harness.results import Results
 from ..harness.scales import StudyScale
 from ..._synthesizer.estimator import CoDi
 from ..._synthesizer.settings import SCHEMA
@@ -118,11 +119,25 @@ class TableSetup:
     tasks: Mapping[str, TableTask]
     scale: StudyScale
     cache: Path
+    kept: Results = field(default_factory=dict)
 
     @property
     def stamp(self) -> dict[str, Any]:
         """What every row of results says of its data."""
         return {"data": "public tables" if len(self.tasks) > 1 else "simulated", "scale": self.scale.name}
+
+    def jobs(self, runs: Iterable[tuple[Any, str, Any]]) -> list[tuple[Any, str, Any, int]]:
+        """Each (table, name, model) with each seed, unless the rows of that name are kept."""
+        kept = set(self.kept["scores"]["model"]) if self.kept else set()
+        return [(*run, seed) for seed, run in product(range(self.scale.seeds), runs) if run[1] not in kept]
+
+    def tabulate(self, rows: Sequence[Mapping[str, Any]], nested: str) -> Results:
+        """The `scores` in `rows`, and as a table of its own what the first seed has under `nested`."""
+        scores = [{name: value for name, value in row.items() if name != nested} for row in rows]
+        first = [row for row in rows if row["seed"] == "0"]
+        inner = [{"table": row["table"], "model": row["model"], **point} for row in first for point in row[nested]]
+        tables = {"scores": pd.DataFrame(scores), nested: pd.DataFrame(inner)}
+        return {name: pd.concat([new, self.kept.get(name)], ignore_index=True) for name, new in tables.items()}
 
     def cached(self, table: str, name: str, variant: Variant, seed: int) -> CachedRun:
         """The model of `variant` on one table."""
@@ -132,8 +147,8 @@ class TableSetup:
         key = [task.fingerprint, model.get_params(), settings, self._rows(table)]
         return CachedRun(self.cache, f"{name} on {table}, seed {seed}", model, task.train, key)
 
-    def scores(self, runs: Iterable[tuple[str, str, Variant]]) -> pd.DataFrame:
-        """A row for each seed of each (table, name, variant)."""
+    def scores(self, runs: Iterable[tuple[str, str, Variant]]) -> Results:
+        """The `scores` of each seed of each (table, name, variant), and the first seed's `points` of the toy table."""
 
         def work(job: tuple[str, str, Variant, int], cached: CachedRun) -> dict[str, Any]:
             table, name, _, seed = job
@@ -141,8 +156,7 @@ class TableSetup:
             scores = cached.values("scores", lambda: _measure(cached, task, self._rows(table)))
             return {"table": table, "model": name, "seed": str(seed), "fingerprint": task.fingerprint} | scores
 
-        jobs = [(*run, seed) for seed, run in product(range(self.scale.seeds), runs)]
-        return pd.DataFrame(run_jobs(jobs, lambda job: self.cached(*job), work))
+        return self.tabulate(run_jobs(self.jobs(runs), lambda job: self.cached(*job), work), "points")
 
     def _rows(self, table: str) -> int:
         rows = len(self.tasks[table].train)

@@ -58,9 +58,14 @@ def record(
     """Write `rows` with their provenance, and return everything that the file now holds."""
     path = Path(folder, f"{name}.csv")
     new = pd.DataFrame(list(rows))
-    given = new.pop("hardware") if "hardware" in new else pd.Series(None, new.index, object)
-    hardware = given.where(given.notna(), describe_hardware("auto"))
-    new = new.assign(command=command, commit=current_commit(), hardware=hardware, torch=str(torch.__version__))
+    provenance = {
+        "command": command,
+        "commit": current_commit(),
+        "hardware": describe_hardware("auto"),
+        "torch": str(torch.__version__),
+    }
+    for column, value in provenance.items():
+        new[column] = new.pop(column).astype(object).fillna(value) if column in new else value
     table = new.astype(object).where(new.notna(), "").map(lambda v: f"{v:.6g}" if isinstance(v, float) else str(v))
     if key and path.exists():
         old = pd.read_csv(path, dtype=str, keep_default_na=False)
@@ -87,6 +92,7 @@ def write_study(name: str, results: Results, stamp: Mapping[str, Any], command: 
                 rows.to_csv(partial, index=False)
         else:
             stamped = rows.assign(**{column: value for column, value in stamp.items() if column not in rows})
+            stamped = stamped.fillna(dict(stamp))  # the new rows, beside any that were kept
             record(file, stamped.to_dict("records"), command, folder=folder)
 
 
@@ -97,5 +103,5 @@ def read_study(name: str, folder: str | os.PathLike[str]) -> Results:
     }
     if not paths["scores"].is_file():
         raise InputError(f"There are no results of the study {name!r} in {folder}.")
-    text = dict.fromkeys(["seed", "fingerprint", "commit", "fit_commit", "score_commit"], str)
+    text = dict.fromkeys(["seed", "fingerprint", "commit", "fit_commit", "score_commit", "torch"], str)
     return {table: pd.read_csv(path, dtype=text) for table, path in paths.items()}
