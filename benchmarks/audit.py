@@ -110,6 +110,13 @@ def is_common(train: pd.DataFrame, rows: pd.DataFrame, column: str) -> pd.Series
     return rows[column].isna() | rows[column].isin(holders.index[holders >= MIN_COUNT])
 
 
+def pooled_labels(train: pd.DataFrame, rows: pd.DataFrame, column: str) -> pd.Series:
+    """Rare labels become `(other)`, or the commonest label if too few people would hold that, as in a synthesiser."""
+    n_pooled = train.loc[~is_common(train, train, column), "subject"].nunique()
+    label = OTHER if n_pooled >= MIN_COUNT else train[column].mode()[0]
+    return rows[column].astype(object).where(is_common(train, rows, column), label)
+
+
 def outcome(audit: Audit) -> Trial:
     raised = audit.checks.query("alarm").index.unique("check")
     return {"flagged": audit.near_copies["flagged"].mean(), "alarm": audit.alarm, "checks": ", ".join(raised)}
@@ -177,9 +184,7 @@ def table_trials(table: Table, seed: int, with_leaks: bool) -> Iterator[Trial]:
         return outcome(TableAudit(real, made).audit)
 
     def pooled(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(
-            **{name: rows[name].astype(object).where(is_common(train, rows, name), OTHER) for name in labels}
-        )
+        return rows.assign(**{name: pooled_labels(train, rows, name) for name in labels})
 
     innocent = pooled(strangers)
     yield {"control": "held-out", "leak": "none, labels as they are", **audit(train, held_out, strangers)}

@@ -47,6 +47,7 @@ from .._sequences.covariates import CovariateCoding, CovariateRows, check_column
 from .._sequences.histories import clock
 from .._sequences.pasts import Pasts, check_inputs, warn_of_empty_pasts, warn_of_unused_columns
 from .._synthesizer.estimator import CoDi
+from .._synthesizer.labels import seed_given
 from .._tables.kinds import Names, check_table, named_columns
 from .._tables.people import MIN_COUNT
 from .._training.devices import pick_device
@@ -338,6 +339,7 @@ class HistoryGenerator(Estimator):
 
     def _draw(self, n_subjects: int | None, random_state: int | None, given: Any) -> Iterator[SyntheticHistories]:
         network, seed = self._ready(random_state)
+        seed = seed_given(seed, given)
         return _new_subjects(network, self._coding, self._people(n_subjects, seed, given), seed)
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._events.codes import clean_codes, is_death
+from .._events.codes import clean_codes, records_death
 from .._events.events import RECORD, number_subjects
 from .protection import Timing, protect_events, protect_timing, refuse_addresses
 from .times import Bins, Calendar, learn_calendar
@@ -29,13 +29,21 @@ from .._synthesizer.labels import FreshIds
 from .._synthesizer.protection import Protection, refuse_few_people
 from .._synthesizer.values import dtype_from_json, dtype_to_json, from_json, to_json
 from .._training.plan import seed_for
+from ..errors import InputError
 
 # %% ../../nbs/library/generation/07_layout.ipynb #929244fb
 def with_death_last(events: pd.DataFrame) -> pd.DataFrame:
     """Checked events in which nothing follows a death."""
-    if not (death := is_death(events)).any():
+    death = records_death(events)
+    if not death.any():
         return events
     owner = number_subjects(events["subject"])[0]
+    mentions = pd.Series(events["time"].to_numpy()[death]).groupby(owner[death]).nunique()
+    if (mentions > 2).mean() > 0.5:
+        raise InputError(
+            f"The code {events['code'][death].iloc[0]!r} is read as a death, which ends a history, but most subjects "
+            "who have it have it again and again. If it means something else, rename it. Or keep one for each subject."
+        )
     visit = number_subjects(events["visit"])[0] if "visit" in events else owner
     order = np.lexsort((visit, events["time"], owner))
     last = order[owner[order].searchsorted(owner, side="right") - 1]

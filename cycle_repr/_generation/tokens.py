@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._events.codes import is_death
+from .._events.codes import records_death
 from .._events.events import number_subjects, search_after
 from .times import decimals_of
 from ..errors import InputError
@@ -78,7 +78,7 @@ class Tokens:
 
     @cached_property
     def is_death(self) -> Tensor:
-        return torch.tensor(is_death(self.codes.to_frame()))[self.code]
+        return torch.tensor(records_death(self.codes.to_frame()))[self.code]
 
     def encode(self, events: pd.DataFrame) -> NDArray[np.intp]:
         """The token of each checked event, whose code must be known."""

@@ -83,6 +83,15 @@ def _is_note(row: Sequence[str | None], above: Sequence[Sequence[str | None]], f
     return apart or None in row or (at <= first_column and len(cell.split()) > words_above)
 
 # %% ../../nbs/library/io/03_grids.ipynb #e6a10c8e
+def _is_total(cells: Sequence[str]) -> bool:
+    """From the cells that a row fills."""
+    title = re.match(r"(?i)(?:grand )?totals?\b(.*)", cells[0])
+    if title is None:
+        return False
+    has_more_words = any(map(str.isalpha, title[1]))
+    return not (has_more_words and any(cell[0].isalpha() and not re.search(r"\d", cell) for cell in cells[1:]))
+
+# %% ../../nbs/library/io/03_grids.ipynb #1ac64166
 _LAST_ROWS = 50  # notes and a total are looked for among these
 
 
@@ -102,7 +111,7 @@ def _without_footer(grid: pa.Table, header: Sequence[str], left_out: Counter[str
     starts = {number: cells[0] for number, cells in filled.items() if cells and number not in dropped}
     if starts:
         number, start = starts.popitem()
-        if re.match(r"(?i)(grand )?totals?\b", start) and start not in starts.values():
+        if _is_total(filled[number]) and start not in starts.values():
             dropped[number] = "total"
     left_out.update(dropped.values())
     return grid.filter(~np.isin(grid[ROW].to_numpy(), list(dropped))) if dropped else grid

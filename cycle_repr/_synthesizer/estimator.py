@@ -26,7 +26,7 @@ from .columns import TableLayout, encode_table, layout_from_json
 from .conditions import Condition, Draw, Schema, impute_tables, read_condition, sample_batches
 from .drawing import CausalObjective, draw_cells, fit_design
 from .implied import with_implied_rules
-from .labels import FreshIds
+from .labels import FreshIds, seed_given
 from .levels import LevelLayout, fit_layout
 from .protection import Protected, Protection, protect_table, refuse_few_people, warn_of_losses
 from .rules import Rules, fit_rules, protect_rules
@@ -183,7 +183,7 @@ class CoDi(Estimator):
         given: Mapping[Any, Any] | pd.DataFrame | None = None,  # as in `sample`
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample` in batches, for when they don't fit in memory."""
-        draw, seed = self._draw(random_state), self._seed(random_state)
+        draw, seed = self._draw(random_state), seed_given(self._seed(random_state), given)
         return sample_batches(draw, self._table, read_given(self.model_, self._table, n_rows, given), seed)
 
     @warning_once

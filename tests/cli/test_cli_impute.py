@@ -182,7 +182,7 @@ def test_only_the_named_columns_are_filled(run):
     assert read_table("filled.csv")[["x", "y"]].isna().sum().tolist() == [0, 30]
 
 
-@pytest.mark.parametrize("last", ["Mary Jo,,", "Total knee replacement,3,F"])
+@pytest.mark.parametrize("last", ["Mary Jo,,", "Total knee replacement,3,"])
 def test_a_last_row_that_may_be_data_is_never_dropped(run, refused, workspace, last):
     rows = ["Aa,1,F", "Bb,,M"] * 5
     Path("ends.csv").write_text("\n".join(["name,n,sex", *rows, last]))

@@ -210,6 +210,13 @@ def test_samples_with_different_seeds_share_no_id(ids):
     assert not made.isin(list(ids)).any()
 
 
+def test_batches_with_one_seed_and_different_given_values_share_no_id():
+    model = fitted(staff(100).assign(key=range(100), team=["red", "blue"] * 50), ids="key")
+    wishes = [None, {"team": "red"}, {"team": "blue"}, {"team": ["red", "blue"]}, pd.DataFrame({"team": ["red"] * 50})]
+    assert pd.concat(model.sample(50, given=given)["key"] for given in wishes).is_unique
+    assert model.sample(50, given=wishes[1]).equals(model.sample(50, given=wishes[1]))
+
+
 def test_early_stopping_holds_out_whole_people():
     people = np.arange(600) % 60
     tensors = {"spans": torch.from_numpy(people)}

@@ -60,6 +60,8 @@ MAIL = [[f"A B <user{side}{n}@example.org>" for n in range(50)] * 12 for side in
     [
         (CHIEF, FRESH, set()),
         (CHIEF, with_first(FRESH, title="Chief Executive"), {("rare values", "title")}),
+        (CHIEF, with_first(FRESH, title="CHIEF  executive"), {("rare values", "title")}),
+        (with_first(REAL, title="Clerk"), with_first(FRESH, title="Clerk"), set()),
         (CHIEF, with_first(FRESH, salary=4_871_233), {("outliers", "salary")}),
         (CHIEF, with_first(FRESH, salary=4_870_000), {("outliers", "salary")}),
         (with_first(REAL, salary=-900_000), with_first(FRESH, salary=-900_000), {("outliers", "salary")}),
@@ -214,6 +216,19 @@ def test_one_subjects_value_raises_an_alarm(histories, secret, expected):
     real, fresh = histories
     assert not history_alarms(plus(real, **secret), fresh)
     assert expected in history_alarms(plus(real, **secret), plus(fresh, **secret | {"n": 1}))
+
+
+def baskets(seed, n=12_000):
+    """Amounts spent on 150 products, which a few of 400 customers buy by the case."""
+    rng = np.random.default_rng(seed)
+    product = rng.integers(150, size=n)
+    quantity = rng.choice([1, 2, 3, 4, 6, 48, 96], n, p=[0.4, 0.25, 0.15, 0.1, 0.06, 0.025, 0.015])
+    columns = {"subject": rng.integers(400, size=n) + 1_000 * seed, "time": rng.integers(6, size=n)}
+    return pd.DataFrame(columns | {"code": product.astype(str), "value": (quantity * (1 + product / 100)).round(2)})
+
+
+def test_strangers_who_buy_in_the_same_bulk_are_no_leak():
+    assert not history_alarms(baskets(0), baskets(1))
 
 
 def test_the_length_of_the_longest_history_is_a_value(histories):

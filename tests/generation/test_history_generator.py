@@ -184,19 +184,26 @@ def test_a_rare_code_appears_nowhere(few, tmp_path):
     assert "Q999" in set(quick(events, min_count=4).sample(2_000).events["code"])
 
 
-def test_nothing_follows_a_death(few):
+@pytest.mark.parametrize(("system", "code"), [("death", "death"), ("status", "Died")])
+def test_nothing_follows_a_death(few, system, code):
     last = few.sort_values("time").drop_duplicates("subject", keep="last")[::2]
-    deaths = last.assign(system="death", code="death", rank=np.nan, time=last["time"] - pd.Timedelta(hours=5))
+    deaths = last.assign(system=system, code=code, rank=np.nan, time=last["time"] - pd.Timedelta(hours=5))
     events = pd.concat([few, deaths], ignore_index=True)
     with pytest.warns(UserWarning, match="50 deaths are followed by events"):
         generator = quick(events)
     made = generator.sample(300).events
-    died = made[made["code"] == "death"].set_index("subject")
+    died = made[made["code"] == code].set_index("subject")
     assert died.index.is_unique
     assert len(died) > 50
     assert died["time"].equals(made.groupby("subject")["time"].max()[died.index])
     assert died["rank"].isna().all()
     assert generator.extend(events[events["subject"].isin(deaths["subject"])], draws=5).empty
+
+
+def test_a_word_for_death_that_keeps_recurring_is_refused(few):
+    batteries = few.drop_duplicates(["subject", "time"]).assign(system="battery", code="dead", rank=np.nan)
+    with pytest.raises(InputError, match="'dead' is read as a death"):
+        quick(pd.concat([few, batteries], ignore_index=True))
 
 
 def test_values_ranks_and_hours_are_kept():

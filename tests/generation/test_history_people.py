@@ -89,6 +89,13 @@ def test_ids_among_the_covariates_are_refused(name):
         HistoryGenerator()._examine_covariates(events, people)
 
 
+def test_batches_for_two_groups_share_no_subject():
+    events, people = cohort()
+    model = fitted(events, people.assign(team=np.where(people.index % 2, "red", "blue")))
+    red, blue = (model.sample(50, given={"team": team}).covariates["subject"] for team in ("red", "blue"))
+    assert not red.isin(blue).any()
+
+
 def test_covariates_can_be_vouched_for(tmp_path):
     events, people = cohort()
     people["wealth"] = np.random.default_rng(0).integers(10**6, 10**7, N)

@@ -166,6 +166,7 @@ def test_rows_that_are_left_out_are_counted_and_reported_once(grid, below, left_
     "content",
     [
         "knee,age\nTotal,71\nPartial,60\nTotal,\n",
+        "operation,nights,sex\nHip replacement,4,M\nTotal knee replacement,3,F\n",
         "film,year\nTotal Recall,1990\nHeat,1995\n",
         "name,kg\nAnn Lee,71\nBo Ode,60\nCy Young,\n",
         "id,kg\np1,71\np2,\np3,\n",

@@ -27,7 +27,7 @@ from cycle_repr._evaluation.synthetic.disclosure import (
     judge,
     near_copy_findings,
 )
-from ..synthetic.values import Copies, Holdings, find_copies
+from ..synthetic.values import Copies, Holdings, find_copies, label_keys
 from ..._events.events import number_subjects
 from ..._generation.tokens import code_numbers
 from ..._tables.people import MIN_COUNT
@@ -89,14 +89,16 @@ def _copies(sides: Sequence[Coded], min_count: int) -> dict[str, Copies]:
 # %% ../../../nbs/library/evaluation/histories/02_privacy.ipynb #a6ee11e5
 def _code_values(tables: Sequence[pd.DataFrame], codes: pd.MultiIndex) -> Iterator[tuple[int, Holdings]]:
     """For each code that has values in the training and in the synthetic events, its number and who holds them."""
-    by_code = []
+    values, people, rows_of = [], [], []
     for events in tables:
-        values = events["value"].to_numpy(float) if "value" in events else np.full(len(events), np.nan)
-        rows = pd.DataFrame({"value": values, "person": number_subjects(events["subject"])[0]})
-        by_code.append(dict(list(rows.assign(code=code_numbers(codes, events)).dropna().groupby("code"))))
-    for code in sorted(by_code[0].keys() & by_code[2].keys()):
-        sides = [side.get(code, by_code[0][code][:0]) for side in by_code]
-        yield int(code), Holdings.of([side["value"] for side in sides], [side["person"] for side in sides], True)
+        value = events["value"].to_numpy(float) if "value" in events else np.full(len(events), np.nan)
+        known = ~np.isnan(value)
+        values.append(value[known])
+        people.append(number_subjects(events["subject"])[0][known])
+        rows_of.append(pd.Series(value[known]).groupby(code_numbers(codes, events)[known]).indices)
+    for code in sorted(rows_of[0].keys() & rows_of[2].keys()):
+        rows = [side.get(code, []) for side in rows_of]
+        yield int(code), Holdings.of([*map(np.take, values, rows)], [*map(np.take, people, rows)], numeric=True)
 
 
 def history_holdings(
@@ -106,7 +108,7 @@ def history_holdings(
     min_shown: int = MIN_COUNT,
 ) -> dict[str, Holdings]:
     """Who holds each kind of value, for `value_findings`."""
-    spelled = [events["system"].astype(str) + ":" + events["code"].astype(str) for events in tables]
+    spelled = [label_keys(events["system"].astype(str) + ":" + events["code"].astype(str)) for events in tables]
     columns = {"codes": Holdings.of(spelled, [number_subjects(events["subject"])[0] for events in tables], False)}
     measured = [timings(side) | {"Times of visits": side.visits.set_index("owner")["time"]} for side in sides]
     for name in ("Visits per subject", "Codes per visit", "Gap between visits", "Times of visits"):

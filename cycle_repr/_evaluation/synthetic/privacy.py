@@ -44,6 +44,7 @@ from cycle_repr._evaluation.synthetic.values import (
     Holdings,
     beyond_chance,
     find_copies,
+    label_keys,
     steps_of,
     value_findings,
 )
@@ -76,7 +77,7 @@ def _holdings(samples: Sequence[Sample], name: Hashable, numeric: bool) -> Holdi
     if numeric:
         values: list[Any] = [column_floats(column) for column in columns]
     else:
-        values = [column.astype(object).where(~is_other(column)) for column in columns]
+        values = [label_keys(column.astype(object).where(~is_other(column))) for column in columns]
     return Holdings.of(values, [sample.people for sample in samples], numeric)
 
 
@@ -103,7 +104,8 @@ def column_findings(samples: Sequence[Sample], roles: Roles) -> Findings:
     reappearing = {}
     for name in identifying:
         made = synthetic.rows[name]
-        reappearing[str(name)] = beyond_chance(made.notna() & ~is_other(made) & made.isin(train.rows[name]))
+        is_real = pd.Index(label_keys(made)).isin(label_keys(train.rows[name]))
+        reappearing[str(name)] = beyond_chance(made.notna() & ~is_other(made) & is_real)
     others = [name for name in train.rows if name not in identifying and roles.min_count > 1]
     columns = {str(name): _holdings(samples, name, _can_be_invented(samples, name, roles)) for name in others}
     return value_findings(columns, roles.min_count) | worst_findings("identifiers", reappearing)
@@ -143,7 +145,8 @@ def row_copies(samples: Sequence[Sample], roles: Roles) -> Copies:
     bounds = np.cumsum([len(sample.people) for sample in samples[:2]])
     keys, people = np.split(codes @ weights, bounds), [sample.people for sample in samples]
     details = sum(np.log(bounds[0] / np.bincount(column)[column]) for column in codes[: bounds[0]].T)
-    uncommon = Holdings.of(keys, people, numeric=False).rare_values(roles.min_shown).index
+    held = Holdings.of(keys, people, numeric=False)
+    uncommon = held.values[held.is_rare(roles.min_shown)]
     changes = ((moved - codes) * weights)[bounds[1] :, np.argsort(-codes.max(0), kind="stable")[:_MOVED_COLUMNS]]
     chance = max(float(np.isin(keys[2] + change, uncommon).mean()) for change in changes.T)
     return find_copies(keys, people, np.asarray(details), roles.min_shown, chance)
