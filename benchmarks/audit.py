@@ -1,12 +1,15 @@
 """Try the privacy audit on real people who were never trained on and on planted leaks, and record results/audit.csv.
 
-    python benchmarks/audit.py tuning
-    python benchmarks/audit.py test --seeds 3 --final
+    python benchmarks/audit.py tuning --kind table
+    python benchmarks/audit.py tuning test --seeds 3 --final
 
-The thresholds were chosen on the tuning sets alone. Results are only printed, unless --final is given. CYCLE_REPR_DATA
-names the folder of data sets. Each set's people are split at random into training people (40%), held-out people (20%)
-and strangers (40%), who stand in for a perfect synthesiser's output. Strangers hold rare labels of their own, which no
-synthesiser may release, so each is tried as they are and with those labels pooled. A leak is planted among the pooled.
+The checks were shaped on the tuning sets, and the test sets came after. Results are only printed, unless --final is
+given. CYCLE_REPR_DATA names the folder of data sets.
+
+Each set's people are split at random into training people (40%), held-out people (20%) and strangers (40%), who stand
+in for a perfect synthesiser's output. Strangers hold rare labels of their own, which no synthesiser may release, so
+each is tried as they are and with those labels pooled. A leak is planted among the pooled. Our own synthesisers are
+fitted to the first split, and make as many people as they saw, and five times as many.
 """
 
 import argparse
@@ -22,7 +25,7 @@ import numpy as np
 import pandas as pd
 from risk_tasks import churn, readmission
 
-from cycle_repr import SyntheticHistories, read_table
+from cycle_repr import CoDi, HistoryGenerator, SyntheticHistories, read_events, read_table
 from cycle_repr._datasets.meps import read_care_months, read_rounds
 from cycle_repr._evaluation.histories.protocol import HistoryAudit, RealHistories
 from cycle_repr._evaluation.synthetic.alignment import RealTable
@@ -34,22 +37,13 @@ from cycle_repr._tables.people import MIN_COUNT
 from cycle_repr._tables.rare import OTHER
 
 MAX_ROWS, MAX_SUBJECTS = 5_000, 2_500
+TABLES = ["adult", "bank", "cmc", "heart", "insurance", "stroke", "absent", "default", "magic", "shoppers", "seismic"]
+TABLES += ["faults", "obesity", "drug", "car", "nursery", "phishing", "diabetes stays", "MEPS years"]
 SETS = {
-    "tuning": ["adult", "bank", "cmc", "heart", "insurance", "stroke", "absent", "car", "diabetes stays"],
-    "test": [
-        "default",
-        "magic",
-        "shoppers",
-        "seismic",
-        "faults",
-        "obesity",
-        "drug",
-        "nursery",
-        "phishing",
-        "MEPS years",
-    ],
+    "tuning": [*TABLES, "rounds", "months", "diabetes", "retail", "physionet A"],
+    "test": ["clave", "intensive-care stays", "physionet B", "claims"],
 }
-HISTORIES = {"tuning": ["rounds", "diabetes", "physionet A"], "test": ["months", "retail", "physionet B"]}
+OWN_OUTPUTS = {"none, our output": 1, "none, five times as much of our output": 5}
 Trial = dict[str, Any]
 
 
@@ -67,7 +61,11 @@ def load_table(name: str, data: Path) -> Table:
     if name == "MEPS years":
         years = pd.read_parquet(data / "meps" / "people.parquet").rename(columns={"person_id": "subject"})
         return Table(years, [column for column in years.select_dtypes("number") if years[column].nunique() > 20])
-    if name in ("car", "nursery", "phishing"):
+    if name == "intensive-care stays":
+        stays = pd.read_parquet(data / "physionet2012" / "stays.parquet").drop(columns=["stay", "set"])
+        numeric = [column for column in stays if stays[column].nunique() > 20]
+        return Table(stays.assign(subject=np.arange(len(stays))), numeric)
+    if name in ("car", "clave", "nursery", "phishing"):
         rows, numeric = read_table(data / "categorical" / f"{name}.csv"), []
     else:
         task = read_tables(data / "tables")[name]
@@ -83,6 +81,11 @@ def physionet(half: int, data: Path) -> pd.DataFrame:
     return readings[tests & (readings["subject"] % 2 == half)]
 
 
+def claims(data: Path) -> pd.DataFrame:
+    """The diagnoses of Medicare's public inpatient claims, which are themselves synthetic."""
+    return read_events(data / "synpuf" / "DE1_0_2008_to_2010_Inpatient_Claims_Sample_1.csv.gz")
+
+
 EVENTS: dict[str, Callable[[Path], pd.DataFrame]] = {
     "rounds": read_rounds,
     "months": read_care_months,
@@ -90,6 +93,7 @@ EVENTS: dict[str, Callable[[Path], pd.DataFrame]] = {
     "retail": lambda data: churn(data).events,
     "physionet A": partial(physionet, 0),
     "physionet B": partial(physionet, 1),
+    "claims": claims,
 }
 
 
@@ -173,7 +177,7 @@ def planted_values(sides: list[pd.DataFrame], numeric: list[str], rng: Any) -> d
     }
 
 
-def table_trials(table: Table, seed: int, with_leaks: bool) -> Iterator[Trial]:
+def table_trials(table: Table, seed: int, in_full: bool) -> Iterator[Trial]:
     rng = np.random.default_rng(seed)
     rows_each = len(table.rows) / table.rows["subject"].nunique()
     train, held_out, strangers = split(table.rows, int(MAX_ROWS / rows_each), rng)
@@ -190,7 +194,11 @@ def table_trials(table: Table, seed: int, with_leaks: bool) -> Iterator[Trial]:
     yield {"control": "held-out", "leak": "none, labels as they are", **audit(train, held_out, strangers)}
     yield {"control": "held-out", "leak": "none", **audit(train, held_out, innocent)}
     yield {"control": "cross-validated", "leak": "none", **audit(train, False, innocent)}
-    if not (with_leaks and table.numeric):
+    if in_full:
+        model = CoDi(subject="subject", categorical=labels, numeric=table.numeric).fit(train, progress=False)
+        for leak, times in OWN_OUTPUTS.items():
+            yield {"control": "cross-validated", "leak": leak, **audit(train, False, model.sample(times * len(train)))}
+    if not (in_full and table.numeric):
         return
     copied = train.sample(max(5, len(train) // 20), random_state=seed)
     for leak, planted in disguises(copied, train, table.numeric, rng).items():
@@ -201,7 +209,7 @@ def table_trials(table: Table, seed: int, with_leaks: bool) -> Iterator[Trial]:
         yield {"control": "cross-validated", "leak": leak, **audit(secret, False, made)}
 
 
-def history_trials(events: pd.DataFrame, seed: int, with_leaks: bool) -> Iterator[Trial]:
+def history_trials(events: pd.DataFrame, seed: int, in_full: bool) -> Iterator[Trial]:
     rng = np.random.default_rng(seed)
     train, held_out, strangers = split(events, MAX_SUBJECTS, rng)
 
@@ -215,8 +223,12 @@ def history_trials(events: pd.DataFrame, seed: int, with_leaks: bool) -> Iterato
     yield {"control": "held-out", "leak": "none, labels as they are", **audit(train, held_out, strangers)}
     yield {"control": "held-out", "leak": "none", **audit(train, held_out, innocent)}
     yield {"control": "cross-validated", "leak": "none", **audit(train, False, innocent)}
-    if not with_leaks:
+    if not in_full:
         return
+    generator = HistoryGenerator().fit(train, progress=False)
+    for leak, times in OWN_OUTPUTS.items():
+        made = generator.sample(times * train["subject"].nunique()).events
+        yield {"control": "cross-validated", "leak": leak, **audit(train, False, made)}
     by_length = train["subject"].value_counts().index
     longest, one = (train[train["subject"].isin(by_length[:n])] for n in (10, 1))
     some = train[train["subject"].isin(rng.choice(by_length, len(by_length) // 20, replace=False))]
@@ -244,13 +256,18 @@ def history_trials(events: pd.DataFrame, seed: int, with_leaks: bool) -> Iterato
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=list(SETS))
-    parser.add_argument("--seeds", type=int, default=5, help="splits of each set; leaks are planted in the first")
+    parser.add_argument(
+        "--seeds", type=int, default=5, help="splits of each set; leaks and our output are tried on the first"
+    )
+    parser.add_argument("--kind", choices=["table", "histories"], help="by default both")
     parser.add_argument("--final", action="store_true", help="record the results")
     options, data = parser.parse_args(), Path(os.environ["CYCLE_REPR_DATA"])
     found = []
     for part in options.parts:
-        for name in [*SETS[part], *HISTORIES[part]]:
+        for name in SETS[part]:
             kind = "histories" if name in EVENTS else "table"
+            if options.kind not in (None, kind):
+                continue
             trials = (
                 partial(history_trials, EVENTS[name](data))
                 if name in EVENTS
@@ -261,7 +278,7 @@ def main() -> None:
                     found.append({"part": part, "kind": kind, "data": name, "seed": seed, **trial})
                     print(*found[-1].values(), sep="\t", flush=True)
     if options.final:
-        record("audit", found, shlex.join(["python", "benchmarks/audit.py", *sys.argv[1:]]), key=["part"])
+        record("audit", found, shlex.join(["python", "benchmarks/audit.py", *sys.argv[1:]]), key=["part", "kind"])
 
 
 if __name__ == "__main__":

@@ -1757,6 +1757,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                             'cycle_repr/_evaluation/synthetic/values.py'),
                                                          'cycle_repr._evaluation.synthetic.values._reached_by': ( 'library/evaluation/synthetic/values.html#_reached_by',
                                                                                                                   'cycle_repr/_evaluation/synthetic/values.py'),
+                                                         'cycle_repr._evaluation.synthetic.values._rounded_to': ( 'library/evaluation/synthetic/values.html#_rounded_to',
+                                                                                                                  'cycle_repr/_evaluation/synthetic/values.py'),
                                                          'cycle_repr._evaluation.synthetic.values._window_finding': ( 'library/evaluation/synthetic/values.html#_window_finding',
                                                                                                                       'cycle_repr/_evaluation/synthetic/values.py'),
                                                          'cycle_repr._evaluation.synthetic.values.beyond_chance': ( 'library/evaluation/synthetic/values.html#beyond_chance',

@@ -84,7 +84,9 @@ def _cuts(values: NDArray[Any], people: NDArray[Any], min_count: int, whole: boo
     first = (np.floor(least[0] / unit[0]) + 1) * unit[0]
     last = (np.ceil(greatest[-1] / unit[-1]) - 1) * unit[-1]
     middles = ((least / 2 + greatest / 2) / unit).round() * unit
-    return np.unique([first, *middles[(first < middles) & (middles < last)], last])
+    cuts = np.unique([first, *middles[(first < middles) & (middles < last)], last])
+    is_somebodys = len(cuts) == 1 and cuts[0] in values  # everyone would be given that one value
+    return cuts[:0] if is_somebodys else cuts
 
 # %% ../../nbs/library/tables/10_rare.ipynb #8e00f76f
 def _nearest(common: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:

@@ -176,20 +176,27 @@ def rare_numbers(held: Holdings, min_count: int) -> Finding:
     return held.compare(found, by_chance)
 
 # %% ../../../nbs/library/evaluation/synthetic/03_values.ipynb #4b35874e
-_SPIKE = 3  # times as many people as hold either neighbour
+_SPIKE = 3  # times as many people as rounding would put at a number
+
+
+def _rounded_to(shown: NDArray[Any], numbers: NDArray[Any]) -> NDArray[np.intp]:
+    """How many of the `numbers` are nearest to each of the ascending `shown` ones."""
+    midpoints = shown[:-1] / 2 + shown[1:] / 2
+    return np.bincount(midpoints.searchsorted(numbers), minlength=len(shown))
 
 
 def repeated_value(held: Holdings, min_count: int) -> Finding:
     """The synthetic people who hold the one rare value that is most repeated."""
     rare, shown = held.is_rare(min_count), np.flatnonzero(held.n_made)
+    m, n = len(held.made.value), len(held.real.value)
     if held.numeric:
-        counts = np.pad(held.n_made[shown], 1)
-        shown = shown[counts[1:-1] >= _SPIKE * np.maximum(counts[:-2], counts[2:])]
-    shown = shown[rare[shown]]
-    if not len(shown):
-        return Finding(len(held.made.value), 0, 0.0, 1.0)
-    worst = shown[(held.n_made[shown] / held.n_real[shown]).argmax()]
-    finding = compare_counts(held.n_made[worst], len(held.made.value), held.n_real[worst], len(held.real.value))
+        by_rounding = _rounded_to(held.values[shown], held.values[held.real.value]) * m / n
+        shown = shown[held.n_made[shown] >= _SPIKE * by_rounding]
+    suspects = shown[rare[shown]]
+    if not len(suspects):
+        return Finding(m, 0, 0.0, 1.0)
+    worst = suspects[(held.n_made[suspects] / held.n_real[suspects]).argmax()]
+    finding = compare_counts(held.n_made[worst], m, held.n_real[worst], n)
     return finding._replace(p_value=min(1.0, int(rare.sum()) * finding.p_value))
 
 # %% ../../../nbs/library/evaluation/synthetic/03_values.ipynb #77850c26
