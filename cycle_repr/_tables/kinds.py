@@ -102,26 +102,44 @@ _PERSONAL_FORMS = {
     "names": rf"{_WORD},?(?: (?:[a-z]{{2,3}} )?{_WORD}){{1,3}}",
     "phone numbers": r"(?!\d{4}-\d\d?-\d\d?$|\d\d?[-.]\d\d?[-.]\d{4}$|\d+\.\d+$)\+?(?:[ ().-]{0,2}\d){7,15}",
     "addresses": r"\d+\w?,? [^\W\d_]{2,}.* [^\W\d_]{2,}.*",
+    "network addresses": r"(?i:https?://|www\.)\S+|@\w+|\d{1,3}(?:\.\d{1,3}){3}|(?:[\dA-Fa-f]{0,4}:){5,7}[\dA-Fa-f]{1,4}",
+    "coordinates": r"\D{0,8}\d{1,3}\.\d{4,}\D{1,6}\d{1,3}\.\d{4,}\D{0,3}",
+    "serial numbers": r"(?=.*[A-Za-z])(?:[\dA-Fa-f-]{12,}|\S*\d{6}\S*)|[A-Z]{0,2}\d{2,4}(?: \w{4}){3,}(?: \w{1,3})?",
 }
 _STREET = "street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|terrace|crescent|close|drive|court|place|square|way"
 EMAIL_ADDRESS = re.compile(r"[^@\s]@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2}")
 STREET_ADDRESS = re.compile(r"(?i)\b\d{1,5}[a-z]?,? (?:[^\W\d_][\w'’.-]+ ){1,3}(?:street|road|avenue)\b(?! [a-z])")
 _ADDRESSES = {
+    "phone numbers": re.compile(
+        r"(?<![\w.-])(?:\+\d(?:[ ()-]{0,2}\d){9,}|\(?\d{3,5}\)?[ .-]\d{3,4}[ .-]\d{4})(?![\w-])"
+    ),
     "e-mail addresses": EMAIL_ADDRESS,
-    "addresses": re.compile(rf"\b\d{{1,5}}[A-Za-z]?,? (?:[A-Z][\w'’.-]{{1,30}} ){{1,3}}(?i:{_STREET})\b(?! [a-z])"),
+    "addresses": re.compile(
+        rf"\b\d{{1,5}}[A-Za-z]?,? (?!Wheel)(?:[A-Z][\w'’.-]{{1,30}} ){{1,3}}(?i:{_STREET})\b(?! [a-z])"
+    ),
 }
 
 # %% ../../nbs/library/tables/01_kinds.ipynb #5c29256f
+def _are_numbered(texts: pd.Series) -> bool:
+    """Whether distinct texts count up after one prefix, as P0001 and P0002 do."""
+    parts = texts.str.extract(r"^(\D+)(\d{3,15})$")
+    if parts[0].nunique(dropna=False) > 1 or parts[0].hasnans:
+        return False
+    numbers = parts[1].astype(int)
+    return bool(numbers.max() - numbers.min() < 2 * len(numbers) or parts[1].str.startswith("00").all())
+
+
 def _forms(values: pd.Series, native: pd.Series | None) -> set[str]:
     """The kinds of personal detail whose form most of these distinct `values` have."""
     if native is None:
         texts = [str(value).strip()[:100] for value in values[:200]]
         fits = {kind: [bool(re.fullmatch(form, text)) for text in texts] for kind, form in _PERSONAL_FORMS.items()}
-        return {kind for kind, fit in fits.items() if np.mean(fit) > 0.8}
+        numbered = {"serial numbers"} if _are_numbered(values.astype(str)) else set()
+        return numbered | {kind for kind, fit in fits.items() if np.mean(fit) > 0.8}
     numbers = native.drop_duplicates()
     if numbers.dtype.kind not in "iuf" or (numbers % 1 != 0).any() or (numbers % 10 == 0).mean() > 0.5:
         return set()  # amounts have fractions, or are round
-    lengths = np.log10(numbers[numbers.between(10**6, 10**15)].astype(float)).astype(int).value_counts()
+    lengths = np.log10(numbers[numbers >= 10**6].astype(float)).astype(int).value_counts()
     return {"phone numbers"} if lengths.max() > 0.8 * len(numbers) else set()
 
 # %% ../../nbs/library/tables/01_kinds.ipynb #e8bb04a9

@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import poisson
 
-from .._io.values import distinct
+from .._io.values import distinct, label_keys
 from .kinds import Names, named_columns, natively, words_of
 from ..errors import InputError
 
@@ -258,6 +258,6 @@ def find_people(
         return People(_without_copies(others, min_count), [])
     if not names:
         return People(np.arange(len(table)), [])
-    keys = np.column_stack([distinct(table[name])[0] for name in names])
+    keys = np.column_stack([pd.factorize(label_keys(table[name]))[0] for name in names])
     numbers = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     return People(np.where(table[names].isna().any(axis=1), UNKNOWN, numbers), names)

@@ -231,6 +231,15 @@ def test_strangers_who_buy_in_the_same_bulk_are_no_leak():
     assert not history_alarms(baskets(0), baskets(1))
 
 
+@pytest.mark.parametrize(("n_codes", "alarm"), [(20, False), (100, True)])
+def test_copies_count_only_if_they_could_single_someone_out(n_codes, alarm):
+    firsts = pd.DataFrame({"subject": range(600), "time": 1, "code": (np.arange(600) % n_codes).astype(str)})
+    real = pd.concat([firsts, firsts[:40].assign(code="extra")], ignore_index=True)
+    pairs = real[real["subject"] < 40]
+    made = pd.concat([pairs.assign(subject=pairs["subject"] + 1_000 * n) for n in range(1, 6)], ignore_index=True)
+    assert (("copies", "uncommon histories") in history_alarms(real, made)) == alarm
+
+
 def test_the_length_of_the_longest_history_is_a_value(histories):
     real, fresh = histories
     long = plus(fresh[:1], 399).assign(subject=5_000)

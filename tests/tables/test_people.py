@@ -81,6 +81,50 @@ def test_names_and_addresses_are_refused_however_they_are_spelled(header, values
         column_kinds(pd.DataFrame({header: values * 50}))
 
 
+SCATTERED = np.random.default_rng(0).integers(10**15, 10**16, 40).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([f"192.0.2.{n}" for n in range(40)], "network addresses"),
+        ([f"https://example.org/people/{n}" for n in range(40)], "network addresses"),
+        ([f"@user_{n}" for n in range(40)], "network addresses"),
+        ([f"51.{n % 10**5:05}, -0.{n % 99_991:05}" for n in SCATTERED], "coordinates"),
+        ([f"{n:x}" for n in SCATTERED], "serial numbers"),
+        ([f"XX00TEST{n}" for n in SCATTERED], "serial numbers"),
+        ([f"P{n:04}" for n in range(40)], "serial numbers"),
+        (SCATTERED, "phone numbers"),
+        (["fine", "late", "ring 020 7946 0123 first"], "phone numbers"),
+    ],
+)
+def test_keys_that_repeat_are_refused_until_they_are_called_labels(values, kind):
+    table = pd.DataFrame({"x": values * 10})
+    with pytest.raises(InputError, match=f"looks like {kind}.*categorical="):
+        column_kinds(table)
+    assert column_kinds(table, categorical="x")["kind"].tolist() == ["category"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["4 Wheel Drive", "Front", "Rear"],
+        [f"{letter}{n}" for letter in "EI" for n in range(100, 120)],
+        [f"{n:02}:30:00" for n in range(24)],
+        [f"2024-W{n:02}" for n in range(1, 41)],
+        [f"{n}000-{n + 1}000" for n in range(100, 110)],
+    ],
+    ids=["drives", "diagnoses", "times", "weeks", "bands"],
+)
+def test_ordinary_labels_are_not_taken_for_keys(values):
+    assert column_kinds(pd.DataFrame({"x": values * 50}))["kind"].tolist() == ["category"]
+
+
+def test_an_id_is_one_person_however_it_is_spaced_or_cased():
+    table = pd.DataFrame({"who": ["p1", " p1", "P1", "p2"], "x": range(4)})
+    assert find_people(table, "who").numbers.tolist() == [0, 0, 0, 1]
+
+
 def test_a_code_that_holds_a_street_address_is_refused():
     events = simulate_events(50).assign(system="")
     with pytest.raises(InputError, match="street addresses"):

@@ -27,9 +27,10 @@ from cycle_repr._evaluation.synthetic.disclosure import (
     judge,
     near_copy_findings,
 )
-from ..synthetic.values import Copies, Holdings, find_copies, label_keys
+from ..synthetic.values import Copies, Holdings, find_copies
 from ..._events.events import number_subjects
 from ..._generation.tokens import code_numbers
+from ..._io.values import label_keys
 from ..._tables.people import MIN_COUNT
 
 # %% ../../../nbs/library/evaluation/histories/02_privacy.ipynb #fbf66cc2

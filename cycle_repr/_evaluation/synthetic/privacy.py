@@ -44,11 +44,10 @@ from cycle_repr._evaluation.synthetic.values import (
     Holdings,
     beyond_chance,
     find_copies,
-    label_keys,
     steps_of,
     value_findings,
 )
-from ..._io.values import distinct
+from ..._io.values import distinct, label_keys
 from ..._tables.kinds import may_identify, natively
 from ..._tables.people import MIN_COUNT, count_people
 from ..._tables.rare import OTHER, is_other
@@ -259,8 +258,7 @@ def _row_findings(samples: Sequence[Sample], roles: Roles) -> tuple[Findings, pd
     test = NearCopyTest(train, held_out, roles.numeric)
     links = test.index.link(synthetic)
     judged = judge(links, test.control)
-    if copies.finding.expected >= 1 and not copies.finding.matters:
-        links.closeness[copies.uncommon & ~copies.detailed] = 0
+    links.closeness[copies.innocent] = 0
     groups = _rare_groups(train, GroupTest(links, test.control), roles)
     return findings | near_copy_findings(links, test.control, "rows", groups), judged
 
