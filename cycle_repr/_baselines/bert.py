@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .._arguments import one_of
-from .rivals import Corpus, Rival, RivalObjective
+from .rivals import Corpus, PoolingRival, RivalObjective, pool
 from .._sequences.fastformer import FeedForward
-from .._sequences.ragged import Ragged, ragged_mean
+from .._sequences.ragged import Ragged
 from .._sequences.visits import Visits, history_codes
 from .._sequences.vocabulary import CodeTable
 
@@ -87,12 +87,12 @@ class _Bert(RivalObjective):
             x = layer(x, words.tokens, group, group)
         return x
 
-    def embed(self, visits: Visits, layer: str = "output") -> Tensor:
+    def embed(self, visits: Visits, layer: str = "output", pooling: str = "mean") -> Tensor:
         words = as_words(visits)
         x = self.table(words.tokens.items)
         if layer == "output":
             x = self.widen(self.body(self.narrow(x), words, torch.zeros_like(words.position)))
-        return ragged_mean(x, words.tokens)
+        return pool(x, words.tokens, words.position, pooling, len(self.position))
 
 # %% ../../nbs/library/baselines/04_bert.ipynb #4c92b603
 def mask_words(tokens: Tensor, n_tokens: int, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -154,7 +154,7 @@ _LAYERS = ("output", "embedding")
 
 
 @dataclass(eq=False, repr=False)
-class BertEncoder(Rival):
+class BertEncoder(PoolingRival):
     """A small BERT over the codes of a history."""
 
     method: str = "masked"  # how it is trained; or "context", the context autoencoder
@@ -173,4 +173,4 @@ class BertEncoder(Rival):
         return _METHODS[self.method](corpus)
 
     def _read(self, objective: _Bert, visits: Visits) -> Tensor:
-        return objective.embed(visits, one_of("layer", self.layer, _LAYERS))
+        return objective.embed(visits, one_of("layer", self.layer, _LAYERS), self.pooling)

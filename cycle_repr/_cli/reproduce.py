@@ -38,6 +38,19 @@ _NAMES = (
 )
 
 
+def _print_findings(study: str, results: Any) -> None:
+    from cycle_repr._studies.harness.claims import can_judge
+    from cycle_repr._studies.harness.verdicts import finding_in_words, gain_in_words, judge
+    from cycle_repr._studies.running import study_module
+
+    for claim, (first, *_), _ in judge(study_module(study).CLAIMS, results):
+        print(f"{study}, {claim.where or 'our question'}: {claim.text}")
+        if can_judge(results):
+            print(f"  {first.verdict.capitalize()}. {finding_in_words(claim, first)}")
+        else:
+            print(f"  {gain_in_words(claim, first)}")
+
+
 def reproduce(
     studies: Annotated[list[str] | None, typer.Argument(metavar="[STUDY]...", help=_NAMES, show_default=False)] = None,
     *,
@@ -64,7 +77,6 @@ def reproduce(
     ] = False,
 ) -> None:
     """Regenerate the papers' studies, and give a verdict on each claim. Run it again to resume."""
-    from cycle_repr._studies.harness.claims import gather_verdicts
     from cycle_repr._studies.running import usual_folder, usual_scale
 
     scale = usual_scale(scale, data, tables)
@@ -77,7 +89,7 @@ def reproduce(
     if scale == "smoke" or max_steps:
         say(f"Wrote {len(results)} of the studies to {out}. From barely trained models, they aren't findings.")
         return
-    for (study, claim), rows in gather_verdicts(results).groupby(["study", "claim"], sort=False):
-        print(f"{study}: {claim}", *(f"  {row.verdict:<13}{row.measure}" for row in rows.itertuples()), sep="\n")
-    caution = " With one seed and brief training, the quick scale shows only large effects." * (scale == "quick")
+    for study, tables_of_study in results.items():
+        _print_findings(study, tables_of_study)
+    caution = " With one seed and brief training, the quick scale gives no verdicts." if scale == "quick" else ""
     say(f"Wrote {len(results)} of the studies to {out}.{caution}")

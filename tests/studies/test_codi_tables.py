@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from cycle_repr._studies.codi.models import TableSetup, circles_task, split_tabl
 from cycle_repr._studies.codi.protocol import NEGATIVES, ConvergingCoDi, chosen_tasks
 from cycle_repr._studies.codi.rivals import SequentialCart
 from cycle_repr._studies.harness.scales import SCALES
-from cycle_repr._studies.running import CODI_PAPER_STUDIES, reproduce, table_setup
+from cycle_repr._studies.running import reproduce, table_setup
 from cycle_repr.codi.coevolution import MixedRows
 
 TINY = {"width": 8, "diffusion_steps": 4}
@@ -211,15 +210,3 @@ def test_no_row_of_heart_is_in_two_parts(real_data, tmp_path):
     parts = [*training_and_validation(heart), heart.held_out]
     assert [len(part) for part in parts] == [160, 40, 100]
     assert not pd.concat(parts).duplicated().any()
-
-
-@pytest.mark.parametrize("study", CODI_PAPER_STUDIES)
-def test_the_pages_say_that_there_is_no_recorded_run_only_while_there_is_none(study):
-    root = Path(__file__).parents[2]
-    recorded = (root / "results" / "cpu" / f"{study}.csv").exists()
-    for page in (
-        next(root.glob(f"nbs/reproduce/*_{study}.ipynb")),
-        root / "nbs/reproduce/verdicts.ipynb",
-        root / "README.md",
-    ):
-        assert ("no recorded full run" in page.read_text(encoding="utf-8")) != recorded, page.name

@@ -11,6 +11,7 @@ import pytest
 
 from cycle_repr import InputError, reproduce
 from cycle_repr._studies.harness import scales
+from cycle_repr._studies.harness.claims import VERDICTS
 from cycle_repr._studies.harness.pages import Markdown
 from cycle_repr._studies.harness.results import NeedsData
 from cycle_repr._studies.notebooks import run_study
@@ -30,7 +31,7 @@ def tables_of(page, edit=("", "")):
                 code = compile(source, page, "exec")
             tables.append(eval(code, namespace))
     plt.close("all")
-    return [table.text for table in tables if isinstance(table, Markdown) and "recorded run" in table.text.lower()]
+    return [table.text for table in tables if isinstance(table, Markdown) and "*This run*" in table.text]
 
 
 def columns(tables, label):
@@ -45,20 +46,24 @@ def columns(tables, label):
 def test_a_pages_own_column_ignores_the_recorded_files_and_follows_its_own_code(tmp_path, monkeypatch):
     recorded = shutil.copytree(ROOT / "results" / "cpu", tmp_path / "results" / "cpu")
     (tmp_path / "nbs" / "reproduce").mkdir(parents=True)
+    (tmp_path / "nbs" / "reproduce" / "15_guidance.ipynb").touch()
     monkeypatch.chdir(tmp_path / "nbs" / "reproduce")
     monkeypatch.setenv("CYCLE_REPR_SCALE", "smoke")
     before = tables_of("15_guidance.ipynb")
     for file in recorded.glob("guidance*"):
         table = pd.read_csv(file)
         table.assign(**dict.fromkeys({"auroc", "difference"} & set(table), 0.777)).to_csv(file, index=False)
-    after = tables_of("15_guidance.ipynb", ("Guidance beats having neither", "A claim of the reader's"))
+    after = tables_of("15_guidance.ipynb", ('steps", ["without cycle"]', 'steps", ["counts"]'))
     own, theirs = columns(before, "this run"), columns(after, "recorded run")
     assert len(before) == 4 < len(own)
-    assert [[cell for cell in column if "not run" not in cell] for column in columns(after, "this run")] == own
+    first, *others = columns(after, "this run")
+    assert others == own[1:]
+    assert first[:4] == own[0][:4]  # the claim that the reader left alone, on its four measures
+    assert first[4:] != own[0][4:]
     assert "+77.7" in theirs[0][0]
     assert "77.7" in theirs[1][0]
-    assert "A claim of the reader's" in after[0]
-    assert theirs[0].count(" not recorded ") == 4
+    assert set(theirs[0][4:8]) == {" – "}  # the recorded run didn't make the reader's comparison
+    assert not [cell for cell in first if any(verdict in cell for verdict in VERDICTS)]
     assert all("This run is on simulated data" in table for table in before)
 
 
@@ -110,7 +115,8 @@ def test_the_quick_scale_takes_its_years_of_meps_on_a_page_and_in_the_command(re
 def test_a_study_is_defined_between_the_headings_that_the_site_moves(page):
     text = "\n".join(cell.source for cell in nbformat.read(page, as_version=4).cells)
     if "run_study(" in text:
-        marks = ["CYCLE_REPR_SCALE", "## How the study is run", "\ndef run(", "\n## Results\n", "run_study("]
+        marks = ["plot_answer(", "show_answer(", "show_command(", "CYCLE_REPR_SCALE", "## How the study is run"]
+        marks += ["\ndef run(", "\n## Results\n", "run_study("]
         assert sorted(marks, key=text.index) == marks
     else:
         assert "\ndef run(" not in text

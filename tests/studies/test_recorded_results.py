@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from cycle_repr._encoder.settings import PRESETS
-from cycle_repr._studies.codi.ablation import _DRAWN
+from cycle_repr._studies.codi.ablation import _DRAWN, CLAIMS
 from cycle_repr._studies.codi.models import compare_over_seeds
 from cycle_repr._studies.cycle.models import MODELS, RIVALS
 from cycle_repr._studies.cycle.representations import BERT_FEATURE_SETS
 from cycle_repr._studies.cycle.scoring import MEAN
-from cycle_repr._studies.harness.claims import Claim, verdict_of
+from cycle_repr._studies.harness.claims import NOT_MEASURED, findings_of
 from cycle_repr._studies.harness.results import read_study
-from cycle_repr._studies.running import CODI_PAPER_STUDIES, STUDIES, TABLE_STUDIES
+from cycle_repr._studies.running import CODI_PAPER_STUDIES, STUDIES, TABLE_STUDIES, study_module
 
 RESULTS = Path(__file__).parents[2] / "results"
 ROUNDING = 2.1e-4  # of a difference among four figures with four decimals
@@ -36,7 +36,7 @@ def compared_scores(study, results):
     """By name and measure, each score that the study's claims compare, taken from its tables of scores."""
     scores = results["scores"]
     if study == "similarity":
-        found = {(r.features, (r.measure, r.size)): r.spearman for r in scores.itertuples()}
+        found = {(r.features, f"{r.measure}, size {r.size}"): r.spearman for r in scores.itertuples()}
         for column, kind in {"spearman": "plain", "partial": "partial"}.items():
             means = scores.groupby(["features", "measure"])[column].mean()
             found |= {(name, f"{source}, {kind}"): value for (name, source), value in means.items()}
@@ -58,26 +58,18 @@ def compared_scores(study, results):
     return found
 
 
-def check_verdicts(study, results):
+def check_differences(study, results):
     scores = compared_scores(study, results)
     assert len(results["differences"])
     for row in results["differences"].itertuples():
-        measure = (row.measure, row.size) if pd.notna(getattr(row, "size", None)) else row.measure
-        expected = scores[row.higher, measure] - scores[row.lower, measure]
+        expected = scores[row.higher, row.measure] - scores[row.lower, row.measure]
         assert row.difference == pytest.approx(expected, abs=1.1e-3 if study == "cost" else ROUNDING), row
         assert row.low <= row.difference <= row.high, row
-        positive, small = row.low > 0, row.high < 0.005
-        possible = {  # an end that was rounded to a threshold may have been on either side of it
-            "holds": row.low >= 0,
-            "doesn't hold": not positive and row.high <= 0.005,
-            "can't tell": not positive and not small,
-        }
-        assert possible[row.verdict], row
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_recorded_verdicts_follow_from_the_recorded_scores(study):
-    check_verdicts(study, read_study(study, RESULTS / "cpu"))
+def test_recorded_differences_follow_from_the_recorded_scores(study):
+    check_differences(study, read_study(study, RESULTS / "cpu"))
 
 
 @pytest.mark.parametrize(
@@ -85,16 +77,24 @@ def test_recorded_verdicts_follow_from_the_recorded_scores(study):
     [
         ("scores", "features == 'paper' and classifier == 'svm' and seed == '1'", "auroc", 0.777),
         ("scores", "features == 'without cycle' and classifier == 'logistic'", "auroc", 0.777),
-        ("differences", "claim == 'The cycle helps'", "difference", 0.777),
-        ("differences", "claim == 'The cycle helps'", "verdict", "holds"),
-        ("differences", "claim == 'Spelling helps'", "verdict", "can't tell"),
+        ("differences", "lower == 'without cycle'", "difference", 0.777),
+        ("differences", "lower == 'without cycle'", "low", 0.777),
     ],
 )
 def test_a_typed_in_figure_is_noticed(table, rows, column, value):
     results = read_study("ablation", RESULTS / "cpu")
     results[table].loc[results[table].query(rows).index, column] = value
     with pytest.raises(AssertionError):
-        check_verdicts("ablation", results)
+        check_differences("ablation", results)
+
+
+@pytest.mark.parametrize("study", STUDIES | TABLE_STUDIES)
+def test_every_claim_is_decided_by_a_recorded_comparison_with_an_interval(study):
+    results = read_study(study, RESULTS / "cpu")
+    for claim in study_module(study).CLAIMS:
+        deciding = findings_of(claim, results)[0]
+        assert deciding is not NOT_MEASURED, claim.text
+        assert deciding.low <= deciding.gain <= deciding.high, claim.text
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -137,33 +137,34 @@ def test_each_models_rate_is_the_better_of_its_two_short_runs():
     assert best.to_dict() == {name: RIVALS[name].encoder.settings["learning_rate"] for name in best.index}
 
 
-@pytest.mark.parametrize("study", [study for study in TABLE_STUDIES if study not in CODI_PAPER_STUDIES])
-def test_codis_committed_verdicts_follow_from_its_committed_scores(study):
-    results = read_study(study, RESULTS / "cpu")
+def test_the_differences_of_codis_ablation_follow_from_its_scores():
+    results = read_study("codi_ablation", RESULTS / "cpu")
     scores, written = results["scores"], results["differences"]
     assert set(scores["scale"]) == {"cpu"}
     assert scores.filter(like="commit").stack().str.fullmatch("[0-9a-f]{7,}").all()
     assert set(scores.groupby(["table", "model"])["seed"].nunique()) == {3}
-    claims = [Claim(r.claim, r.higher, [r.lower]) for r in written.drop_duplicates("claim").itertuples()]
-    again = compare_over_seeds(scores, claims)
-    assert list(again["verdict"]) == list(written["verdict"])
-    np.testing.assert_allclose(again["low"], written["low"], atol=2e-4)
+    names = ["higher", "lower", "measure"]
+    again = compare_over_seeds(scores, CLAIMS).set_index(names).sort_index()
+    np.testing.assert_allclose(again, written.set_index(names).sort_index()[again.columns], atol=2e-4)
 
 
 @pytest.mark.parametrize("study", CODI_PAPER_STUDIES)
-def test_the_verdicts_on_codis_own_tables_follow_from_the_recorded_scores(study):
+def test_the_differences_on_codis_own_tables_follow_from_the_recorded_scores(study):
     results = read_study(study, RESULTS / "cpu")
     scores = results["scores"]
     assert set(scores["scale"]) == {"cpu"}
     assert set(scores.groupby(["table", "model"])["seed"].nunique()) == {3}
     for row in results["differences"].itertuples():
-        sides = scores.pivot_table(row.measure, ["table", "seed"], "model")[[row.higher, row.lower]].dropna()
+        table, _, measure = row.measure.rpartition(", ")
+        rows = scores[scores["table"] == table] if table else scores
+        sides = rows.pivot_table(measure, ["table", "seed"], "model")[[row.higher, row.lower]].dropna()
         by_seed = (sides[row.higher] - sides[row.lower]).groupby("seed").mean()
         assert row.difference == pytest.approx(by_seed.mean(), abs=ROUNDING), row
-        assert row.verdict == verdict_of(row.low, row.high), row
+        half = 4.303 * by_seed.sem()  # Student's t with two degrees of freedom
+        assert (row.low, row.high) == pytest.approx((by_seed.mean() - half, by_seed.mean() + half), abs=ROUNDING), row
 
 
-@pytest.mark.parametrize("model", ["counts", "default", "paper", "Em-MLM"])
+@pytest.mark.parametrize("model", ["counts", "paper", "without spelling"])
 def test_a_model_has_the_same_scores_in_every_study(model):
     """It doesn't if one study was recorded from older code, or with other rounding."""
     studies = sorted(set(STUDIES) - {"similarity", "spelling", "cost", "cohort_rule"})  # which score in other ways

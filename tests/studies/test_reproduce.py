@@ -1,18 +1,22 @@
 """Running the studies: scales, resuming, failures, and what is recorded of a run."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_score
 
 from cycle_repr import CollapseError, CycleEncoder, InputError, TrainingError, simulate_circles
+from cycle_repr._baselines.rivals import FixedVectors
 from cycle_repr._cli.app import main
 from cycle_repr._studies.codi.models import PAPER, TableSetup, circles_task
 from cycle_repr._studies.codi.pages import score_cells
-from cycle_repr._studies.cycle.downstream import ALL, FeatureSet
+from cycle_repr._studies.cycle import transformation
+from cycle_repr._studies.cycle.downstream import ALL, FEW, FeatureSet, compute_features, tuning_auroc
 from cycle_repr._studies.cycle.models import EncoderSetup, Recipe
 from cycle_repr._studies.cycle.scoring import MEAN, cached_predictions, compare_feature_sets, score_feature_sets
 from cycle_repr._studies.cycle.tasks import simulated_task
@@ -56,11 +60,11 @@ def test_scores_and_differences_agree_with_scikit_learn(setup):
     for seed in (0, 1):
         predictions = cached_predictions(setup, setup.cached("paper", seed), FeatureSet("paper"), seed)
         for outcome in setup.case_control.rows:
-            test, (score, _) = setup.case_control.take(outcome, "test"), predictions[f"{ALL}|logistic|{outcome}"]
+            test, (score, _) = setup.case_control.take(outcome, "test"), predictions[f"{ALL}|logistic|0|{outcome}"]
             aurocs.append(roc_auc_score(test["label"], score, sample_weight=test["weight"]))
         test, (score, call) = (
             setup.case_control.take("heart failure", "test"),
-            predictions["heart failure|svm|heart failure"],
+            predictions["heart failure|svm|0|heart failure"],
         )
         row, weight = scores.loc["paper", "heart failure", "svm", seed], {"sample_weight": test["weight"]}
         assert row["aucpr"] == pytest.approx(average_precision_score(test["label"], score, **weight), abs=1e-4)
@@ -68,6 +72,47 @@ def test_scores_and_differences_agree_with_scikit_learn(setup):
     assert scores.loc["paper", ALL, "logistic", "all"]["auroc"] == pytest.approx(np.mean(aurocs), abs=1e-4)
     each = scores.loc["counts", "heart failure"]["auroc"].droplevel("seed")
     assert resampled["counts", "heart failure"][0] == pytest.approx(each.drop(MEAN).mean(), abs=1e-4)
+
+
+def test_the_score_with_few_cases_is_the_mean_over_twenty_draws_of_sixteen(task, tmp_path):
+    task = replace(task, cohorts={"diabetes": task.cohorts["diabetes"]})
+    setup = EncoderSetup(task, replace(scales.SCALES["smoke"], few_draws=None), tmp_path)
+    _, resampled = score_feature_sets(setup, {"paper": FeatureSet("paper")})
+    train, test = (setup.case_control.take("diabetes", part) for part in ("train", "test"))
+    x = compute_features(setup.cached("paper").model, setup.case_control)
+    x = (x - x[train["position"]].mean(0)) / x[train["position"]].std(0)
+    aurocs = []
+    for draw in range(20):
+        few = train.sample(frac=1, random_state=draw).groupby("label").head(16)
+        probe = LogisticRegression(C=1e-3).fit(x[few["position"]], few["label"])
+        aurocs.append(roc_auc_score(test["label"], probe.decision_function(x[test["position"]])))
+    assert np.std(aurocs) > 0.01
+    assert resampled["paper", FEW][0] == pytest.approx(np.mean(aurocs), abs=1e-3)
+
+
+def test_each_methods_pooling_is_the_best_on_the_tuning_subjects_and_is_the_one_scored(setup):
+    results = transformation.run(setup)
+    tried = results["poolings"].query("features == 'Algorithm 1'").set_index("pooling")["tuning_auroc"]
+    model = FixedVectors(dim=16, pooling=tried.idxmax()).fit(setup.task.pretrain, progress=False)
+    assert tried.nunique() == 4
+    assert tuning_auroc(model, setup.case_control) == pytest.approx(tried.max(), abs=1e-4)
+    by_pooling = {name: FeatureSet("Algorithm 1", pooling=name) for name in tried.index}
+    _, resampled = score_feature_sets(setup, by_pooling)
+    scores = results["scores"].query("measure == @ALL").set_index("features")["auroc"]
+    assert scores["Algorithm 1"] == pytest.approx(resampled[tried.idxmax(), ALL][0], abs=1e-4)
+    assert scores["Algorithm 1, mean pooling"] == pytest.approx(resampled["mean", ALL][0], abs=1e-4)
+
+
+@pytest.mark.parametrize(("scale", "judged"), [("quick", False), ("cpu", True)])
+def test_the_command_gives_a_verdict_only_for_a_full_run(scale, judged, tmp_path, monkeypatch, capsys):
+    recorded = read_study("guidance", Path(__file__).parents[2] / "results" / "cpu")
+    recorded["scores"]["scale"] = scale
+    monkeypatch.setattr("cycle_repr._studies.running.reproduce", lambda *_, **__: {"guidance": recorded})
+    with pytest.raises(SystemExit):
+        main(["reproduce", "guidance", "--scale", scale, "--out", str(tmp_path)])
+    shown = capsys.readouterr().out
+    assert "in AUROC over ten outcomes" in shown
+    assert ("Not found" in shown, "the printed +2.2" in shown) == (judged, judged)
 
 
 def test_the_test_subjects_labels_change_no_prediction(setup, task):
@@ -122,15 +167,14 @@ def test_other_data_settings_or_seed_get_another_folder(setup, task):
 
 
 def test_a_collapse_is_a_result(setup, steps):
-    cached_predictions(setup, setup.cached("default"), FeatureSet("default"), 0)  # so that the next step is paper's
-    steps.update(at=steps["taken"] + 1, raises=CollapseError("It collapsed."))
+    steps.update(at=1, raises=CollapseError("It collapsed."))
     results = compare_feature_sets(
         setup, {"draws": FeatureSet("paper", None, "both", 2)}, [Claim("It wins", "paper", ["history length"])]
     )
     scores = results["scores"].dropna(subset="auroc").query("features in ['paper', 'draws']")
     assert set(scores["failure"]) == {"It collapsed."}
     assert set(scores["auroc"]) == {0.5}
-    assert "holds" not in set(results["differences"]["verdict"])
+    assert results["differences"]["low"].max() <= 0
 
 
 @pytest.mark.parametrize(
@@ -199,7 +243,7 @@ def test_the_paper_scale_on_the_demos_says_that_they_are_too_small(real_data, tm
     results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch, 40)
     assert set(STUDIES) - set(results) == {"labels", "cohort_rule"}
     assert set(results["representations"]["scores"]["failure"]) == {"Too few cases."}
-    assert set(results["representations"]["differences"]["verdict"]) == {"can't tell"}
+    assert results["representations"]["differences"].empty
     assert results["similarity"]["scores"]["codes_used"].min() > 0.5
 
 
@@ -229,7 +273,7 @@ def test_a_resumed_fit_of_either_model_has_no_cpu_time(setup, toy_setup, steps):
         taken = steps["taken"]
         assert cached(0).facts["fit_cpu_seconds"] is None
         assert steps["taken"] == taken
-    scores = toy_setup.scores([("circles", "paper", PAPER)])
+    scores = toy_setup.scores([("circles", "paper", PAPER)])["scores"]
     assert scores["fit_cpu_seconds"].isna().all()
     assert score_cells(scores, ["fit_cpu_seconds"]) == [""]
 

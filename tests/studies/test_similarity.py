@@ -12,9 +12,8 @@ from cycle_repr._baselines.rivals import FixedVectors
 from cycle_repr._datasets.descriptions import TEXT_MODELS, NeedsDownload
 from cycle_repr._studies.cycle import similarity
 from cycle_repr._studies.cycle.models import EncoderSetup
-from cycle_repr._studies.cycle.pages import printed_gain
 from cycle_repr._studies.cycle.tasks import simulated_task
-from cycle_repr._studies.harness.claims import gather_verdicts
+from cycle_repr._studies.harness.claims import findings_of
 from cycle_repr._studies.harness.pages import THIS, Runs
 from cycle_repr._studies.harness.scales import SCALES
 
@@ -79,7 +78,7 @@ def test_centring_subtracts_the_mean_row_and_leaves_the_model_alone(task):
         np.testing.assert_allclose(encoder.transform(codes).iloc[0], 8**0.5 * total / np.linalg.norm(total), atol=1e-5)
 
 
-def test_the_seeds_spread_is_in_the_intervals_and_a_claim_is_judged_at_each_size():
+def test_the_seeds_spread_is_in_the_intervals_and_the_mean_over_the_sizes_decides():
     scores = {}
     for size, seeds in {40: [0.2, 0.25, 0.3, 0.4, 0.45], 400: [0.5] * 5}.items():
         scores |= {similarity._Job("Algorithm 1", size, seed): value for seed, value in enumerate(seeds)}
@@ -90,14 +89,12 @@ def test_the_seeds_spread_is_in_the_intervals_and_a_claim_is_judged_at_each_size
     small = tables["scores"].iloc[0]
     assert small[["spearman", "worst_seed", "best_seed", "failure"]].tolist() == [0.32, 0.2, 0.45, "Collapsed."]
     assert small["low"] < 0.28 < 0.36 < small["high"]
-    verdicts = gather_verdicts({"": tables}).set_index(["claim", "measure"])["verdict"]
-    assert verdicts[similarity._AT_EVERY_SIZE[0].text, "made up"] == "partly"
-    assert verdicts["Algorithm 1 beats BERT on average over the sizes", "made up, plain"] == "holds"
-
-
-def test_the_printed_gain_is_that_of_the_least_favourable_size():
-    assert printed_gain(["4"], "Algorithm 1", "Out-ConAu", "MEPS") == pytest.approx(45 - 42)
-    assert np.isnan(printed_gain(["4"], "Algorithm 1", "Out-ConAu", "MEPS, partial"))
+    plain, partial = findings_of(similarity.CLAIMS[0], tables)
+    assert (plain.measure, plain.gain, plain.verdict) == ("made up, plain", pytest.approx(0.11), "holds")
+    assert plain.printed == pytest.approx((4 + 4 + 5 + 4 + 3 + 5 + 5 + 6) / 800)  # its lead over Out-ConAu at each size
+    assert np.isnan(partial.printed)
+    (at_400,) = findings_of(similarity.CLAIMS[1], tables)
+    assert (at_400.gain, at_400.printed) == (0, pytest.approx(0.36 - 0.15))
 
 
 def test_a_text_is_embedded_once_by_each_model_with_its_prefix(task, tmp_path, embedded, caplog):

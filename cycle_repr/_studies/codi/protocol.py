@@ -23,7 +23,7 @@ from .measures import paper_scores, training_and_validation
 from .models import TableSetup, TableTask, Variant, build_codi, interval_over_seeds
 from .rivals import PEERS, Peer, SequentialCart, peer_program
 from ..harness.cache import CachedRun, run_jobs
-from ..harness.claims import Claim, compare_claims
+from ..harness.claims import Claim, compare_claims, compared_pairs
 from ..harness.results import Results
 from ..harness.scales import StudyScale
 from ..._synthesizer.columns import encode_table
@@ -198,21 +198,25 @@ def score_synthesisers(setup: TableSetup, runs: Iterable[tuple[TableTask, str, P
 UTILITY = ("binary F1", "binary AUROC", "macro F1", "macro AUROC", "R²")
 
 
-def compare_means(scores: pd.DataFrame, claim: Claim, measures: Sequence[str]) -> pd.DataFrame:
-    """The `claim` on each of `measures` that any table has. It has no rows if there is none."""
-    sides = [claim.higher, *claim.lower]
-    rows = scores[scores["model"].isin(sides)]
-    rows = rows[rows.groupby("table")["model"].transform("nunique") == len(sides)]
-    means = rows.reindex(columns=["model", "seed", *measures]).groupby(["model", "seed"]).mean().dropna(axis=1)
+def _compare_pair(scores: pd.DataFrame, higher: str, lower: str) -> pd.DataFrame:
+    rows = scores[scores["model"].isin([higher, lower])]
+    rows = rows[rows.groupby("table")["model"].transform("nunique") == 2]
+    means = (
+        rows.reindex(columns=["model", "seed", *UTILITY, "coverage"]).groupby(["model", "seed"]).mean().dropna(axis=1)
+    )
     by_seed = {(name, m): np.asarray(means.loc[name, m]) for m in means for name in means.index.unique("model")}
-    return compare_claims(by_seed, [claim] if by_seed else [], interval_over_seeds)
+    return compare_claims(by_seed, [Claim("", higher, [lower])], interval_over_seeds)
 
 
-def compare_each_table(scores: pd.DataFrame, claim: Claim, measures: Sequence[str]) -> pd.DataFrame:
-    """The `claim` on the means, and then on each table alone, whose name leads that of the measure."""
-    compared = [compare_means(scores, claim, measures)]
+def compare_means(scores: pd.DataFrame, claims: Iterable[Claim]) -> pd.DataFrame:
+    """The `claims` on each measure that any table has, as a mean over those tables."""
+    return pd.concat(_compare_pair(scores, *pair) for pair in compared_pairs(claims))
+
+
+def compare_each_table(scores: pd.DataFrame, claims: Sequence[Claim]) -> pd.DataFrame:
+    """The `claims` on the means, and then on each table alone, whose name leads that of the measure."""
+    compared = [compare_means(scores, claims)]
     for table, rows in scores.groupby("table", sort=False):
-        alone = compare_means(rows, claim, measures)
-        if len(alone):
-            compared.append(alone.assign(measure=f"{table}, " + alone["measure"]))
+        alone = compare_means(rows, claims)
+        compared.append(alone.assign(measure=[f"{table}, {measure}" for measure in alone["measure"]]))
     return pd.concat(compared)

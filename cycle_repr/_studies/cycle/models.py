@@ -105,11 +105,11 @@ def build_encoder(recipe: Recipe, scale: StudyScale, seed: int) -> Any:
 
 # %% ../../../nbs/library/studies/cycle/03_models.ipynb #648de9cd
 def _distinguishing(encoder: Any) -> dict[str, Any]:
-    """The arguments that change what is learned: not the device, and not the layer at which BERT is read."""
+    """The arguments that change what is learned: not the device, and not how a fitted model is read."""
     return {
         name: value
         for name, value in encoder.get_params().items()
-        if name not in ("device", "layer") and value is not None
+        if name not in ("device", "layer", "pooling") and value is not None
     }
 
 

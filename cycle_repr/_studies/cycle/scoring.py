@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..._evaluation.prediction.metrics import Prediction, bootstrap
-from .downstream import PAPER_OUTCOMES, FeatureSet, predict_outcomes
+from .downstream import ALL, PAPER_OUTCOMES, FeatureSet, predict_outcomes
 from .models import EncoderSetup
 from .tasks import CaseControlSet
 from ..harness.cache import CachedRun, run_jobs
@@ -24,7 +24,7 @@ from ..harness.claims import Claim, Resampled, compare_claims, interval, over_se
 from ..harness.results import Results
 
 # %% ../../../nbs/library/studies/cycle/05_scoring.ipynb #5b4213e5
-REFERENCES = {name: FeatureSet(name) for name in ("history length", "counts", "default", "paper")}
+REFERENCES = {name: FeatureSet(name) for name in ("history length", "counts", "paper")}
 MEAN = "mean of classifiers"
 
 
@@ -33,7 +33,14 @@ def cached_predictions(
 ) -> dict[str, NDArray[Any]]:
     """What `predict_outcomes` gives for the model of `cached`, from the cache if it is there."""
     case_control, scale = setup.case_control, setup.scale
-    key = [case_control.fingerprint, astuple(feature_set)[1:], scale.classifiers, scale.kernel_rows, seed]
+    key = [
+        case_control.fingerprint,
+        astuple(feature_set)[1:],
+        scale.classifiers,
+        scale.kernel_rows,
+        scale.few_draws,
+        seed,
+    ]
     return cached.arrays(
         key,
         lambda: predict_outcomes(cached.model, case_control, feature_set, scale, seed) if case_control.rows else {},
@@ -58,21 +65,19 @@ def _resample(
 def _metrics(
     setup: EncoderSetup, stored: Mapping[tuple[str, int], Mapping[str, Any]], pooled: bool
 ) -> dict[Any, dict[int, Any]]:
-    """By name, measure and classifier, then by seed: the metrics, as means over outcomes and over classifiers."""
+    """By name, measure and classifier, then by seed: the metrics, as means over outcomes, draws and classifiers."""
     parts: dict[Any, Any] = defaultdict(lambda: defaultdict(list))
     for outcome in setup.case_control.rows:
         predictions = {
-            (*job, *key.split("|")[:2]): values
+            (*job, *key.split("|")[:3]): values
             for job, arrays in stored.items()
             for key, values in arrays.items()
             if key.endswith(f"|{outcome}")
         }
-        for (name, seed, measure, classifier), values in _resample(
-            setup.case_control, outcome, predictions, setup.scale.resamples
-        ).items():
-            parts[name, measure if pooled else measure.replace("all outcomes", outcome), classifier][seed].append(
-                values
-            )
+        resampled = _resample(setup.case_control, outcome, predictions, setup.scale.resamples)
+        for (name, seed, measure, classifier, _), values in resampled.items():
+            reported = measure if pooled else measure.replace(ALL, outcome)
+            parts[name, reported, classifier][seed].append(values)
             if classifier != "logistic":
                 parts[name, measure, MEAN][seed].append(values)
     return {key: {seed: np.mean(some, axis=0) for seed, some in by_seed.items()} for key, by_seed in parts.items()}
@@ -128,6 +133,6 @@ def score_feature_sets(
 def compare_feature_sets(
     setup: EncoderSetup, feature_sets: Mapping[str, FeatureSet], claims: Iterable[Claim]
 ) -> Results:
-    """A whole downstream study: the scores of `REFERENCES` and `feature_sets`, and the verdicts on `claims`."""
+    """A whole downstream study: the scores of `REFERENCES` and `feature_sets`, and the differences in `claims`."""
     scores, resampled = score_feature_sets(setup, {**REFERENCES, **feature_sets})
     return {"scores": scores, "differences": compare_claims(resampled, claims)}

@@ -49,7 +49,7 @@ def describe_hardware(device: str | torch.device) -> str:
 # %% ../../../nbs/library/studies/harness/04_results.ipynb #4efe212f
 def record(
     name: str,  # of the file, without its suffix
-    rows: Sequence[Mapping[str, Any]],
+    rows: Sequence[Mapping[str, Any]] | pd.DataFrame,
     command: str,  # what to type to get these rows
     *,
     key: Sequence[str] = (),  # the columns that identify a run
@@ -57,7 +57,7 @@ def record(
 ) -> pd.DataFrame:
     """Write `rows` with their provenance, and return everything that the file now holds."""
     path = Path(folder, f"{name}.csv")
-    new = pd.DataFrame(list(rows))
+    new = pd.DataFrame(rows).reset_index(drop=True)
     provenance = {
         "command": command,
         "commit": current_commit(),
@@ -93,7 +93,7 @@ def write_study(name: str, results: Results, stamp: Mapping[str, Any], command: 
         else:
             stamped = rows.assign(**{column: value for column, value in stamp.items() if column not in rows})
             stamped = stamped.fillna(dict(stamp))  # the new rows, beside any that were kept
-            record(file, stamped.to_dict("records"), command, folder=folder)
+            record(file, stamped, command, folder=folder)
 
 
 def read_study(name: str, folder: str | os.PathLike[str]) -> Results:

@@ -27,6 +27,7 @@ class StudyScale:
     train_controls: int | None = 16_000  # None is all
     test_controls: int | None = 10_000  # weighted to stand for all
     kernel_rows: int = 1_000  # the most that the SVM and the Gaussian process are fitted on exactly
+    few_draws: int | None = None  # of the few labelled cases; None is the benchmark's 20
     resamples: int = 200  # of the test subjects
     sizes: tuple[int, ...] = (40, 100, 200, 300, 400, 700, 1_000, 1_500)  # of table 4
     pairs: int = 200  # of visits, in each of table 4's 20 draws
@@ -40,11 +41,11 @@ class StudyScale:
 SCALES: Mapping[str, StudyScale] = {
     "smoke": StudyScale(
         "smoke", max_steps=2, tiny=True, seeds=1, classifiers=("svm", "naive_bayes"),
-        train_controls=200, test_controls=200, kernel_rows=100, resamples=20, sizes=(8, 16), pairs=10,
+        train_controls=200, test_controls=200, kernel_rows=100, few_draws=1, resamples=20, sizes=(8, 16), pairs=10,
     ),
     "quick": StudyScale(
         "quick", effort=1 / 8, default_steps=300, years=(2014, 2015, 2016, 2017, 2018), seeds=1,
-        train_controls=4_000, test_controls=2_000, kernel_rows=300, sizes=(40, 400),
+        train_controls=4_000, test_controls=2_000, kernel_rows=300, few_draws=2, sizes=(40, 400),
     ),
     "cpu": StudyScale("cpu"),
     "paper": StudyScale(
