@@ -148,6 +148,9 @@ def _chance_of_a_match(real: NDArray[Any], rare: NDArray[Any]) -> float:
     return float((1 / spacing.clip(1))[np.isin(values, rare)].sum() / len(real))
 
 
+_SCATTERED = 20  # rare values without a match; fewer may miss one another by luck
+
+
 def _at_least(count: int, expected: float) -> float:
     """The probability of `count` or more, where a Poisson distribution has the mean `expected`."""
     return float(gammainc(count, expected)) if count else 1.0
@@ -161,7 +164,7 @@ def rare_numbers(held: Holdings, min_count: int) -> Finding:
     least, usual = steps_of(real)
     reach = least / 1_000 + (usual - least if usual <= least * MONTHS_DIFFER else 0)
     moved = _near(made + usual, rare, reach) | _near(made - usual, rare, reach)
-    if not (moved.any() or by_chance.any()):
+    if len(rare) >= _SCATTERED and not (moved.any() or by_chance.any()):
         expected = len(made) * _chance_of_a_match(real, rare)
         return Finding(len(made), int(found.sum()), expected, _at_least(len(np.unique(made[found])), expected))
     if moved.mean() > by_chance.mean():
