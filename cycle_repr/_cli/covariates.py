@@ -115,7 +115,7 @@ def _read_cohort(
         found = {find_column(header, name): name for name in names}
     typed = [column for column, name in found.items() if not _among([name], text)]
     read = partial(read_cohort, columns=typed) if typed else read_labels
-    cohort = read(source, labelled=labelled, **opening)
+    cohort = read(source, labelled=labelled, subject=reading.subject, **opening)
     if cohort.empty:
         raise InputError("The cohort has no rows.")
     given = cohort["prediction_time"]

@@ -17,7 +17,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from .covariates import CovariateOptions, with_covariates
-from .encoder import check_format, rows_by_batch, saving, streamed, without_formulas, write_vectors
+from cycle_repr._cli.encoder import (
+    AllowShift,
+    check_format,
+    rows_by_batch,
+    saving,
+    streamed,
+    without_formulas,
+    write_vectors,
+)
 from .messages import say
 from cycle_repr._cli.options import (
     Checkpoint,
@@ -122,12 +130,18 @@ def fit_risk(
 
 # %% ../../nbs/library/cli/04_risk.ipynb #f5fc9dd9
 def _parts(
-    batches: Iterable["pd.DataFrame"], cohort: "pd.DataFrame | None"
+    batches: Iterable["pd.DataFrame"], cohort: "pd.DataFrame | None", when: str | None
 ) -> Iterator[tuple["pd.DataFrame", "pd.DataFrame | None"]]:
-    if cohort is None:
+    from cycle_repr._events.events import check_events
+    from cycle_repr._events.moments import rows_to_predict
+
+    if cohort is not None:
+        keys = cohort[["subject", "prediction_time"]]
+        return ((events, keys.iloc[rows]) for events, rows in rows_by_batch(batches, keys["subject"]) if len(rows))
+    if when is None:
         return ((events, None) for events in batches)
-    keys = cohort[["subject", "prediction_time"]]
-    return ((events, keys.iloc[rows]) for events, rows in rows_by_batch(batches, keys["subject"]) if len(rows))
+    parts = ((events, rows_to_predict(when, check_events(events))) for events in batches)
+    return ((events, rows) for events, rows in parts if len(rows))
 
 # %% ../../nbs/library/cli/04_risk.ipynb #82da9472
 def _explained(
@@ -148,22 +162,24 @@ def predict(
     *,
     out: Annotated[Path, option(None, "FILE", "A .parquet, .csv or .csv.gz file.")],
     at: Annotated[
-        Path | None, option(None, "COHORT", "A table of subject and prediction_time. Each row sees only its past.")
+        Path | None,
+        option(None, "COHORT|WHEN", "A table of subject and prediction_time, dates, or a time after entry: 48h."),
     ] = None,
     explain: Annotated[
         Path | None, option(None, "FILE", "Also write what each code and covariate adds to each row's log-odds.")
     ] = None,
     by: Annotated[Literal["code", "visit"], option(None, "code|visit", "How --explain divides a history.")] = "code",
-    allow_shift: Annotated[
-        bool, option(None, None, "Also take inputs that are plainly unlike the training data.", "--allow-shift")
-    ] = False,
+    allow_shift: AllowShift = False,
     covariates: CovariateOptions,
     device: Device = "auto",
     reading: Reading,
 ) -> None:
-    """Write a risk for each subject at their last visit, or for each row of a cohort."""
+    """Write a risk for each subject at their last visit or at a chosen time, or for each row of a cohort."""
     import pandas as pd
 
+    from cycle_repr._events.moments import names_moments
+
+    when, at = (str(at), None) if names_moments(at) else (None, at)
     fitted = _checked_model(
         model, {"--out": out, "--explain": explain}, [*events, at, covariates.covariates], by, device
     )
@@ -174,10 +190,12 @@ def predict(
     explanation = with_covariates(partial(fitted.explain, by=by, allow_shift=True), known)  # the risks come first
 
     def work() -> Iterator["pd.DataFrame"]:
-        for batch, rows in _parts(batches, sources.cohort):
+        for batch, rows in _parts(batches, sources.cohort, when):
             found = without_formulas(risk(batch, at=rows).reset_index(), out)
             risks.append(found if rows is None else found.set_axis(rows.index))
             yield from _explained(explanation, batch, rows) if explain else ()
+        if when and not risks:
+            raise InputError(f"Nobody has had a visit and is still alive at {when}. Choose another time.")
 
     with closing(streamed(events, reading, fitted.encoder_.model_.vocabulary, "Predicting")) as batches:
         lines = write_vectors(work(), explain) if explain else len(list(work()))

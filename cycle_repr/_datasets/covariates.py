@@ -148,14 +148,15 @@ def read_cohort(
     columns: Sequence[str] | None = None,  # those to give a type; by default all but the keys and the label
     *,
     labelled: bool = True,  # False asks only for subjects and prediction times
+    subject: str | None = None,  # as for `read_labels`
     **opening: Any,  # as for `read_labels`
 ) -> pd.DataFrame:
     """`read_labels`, with numbers as numbers in the other columns."""
     if not isinstance(source, str | os.PathLike) or Path(source).is_dir():
-        return read_labels(source, labelled=labelled, **opening)
+        return read_labels(source, labelled=labelled, subject=subject, **opening)
     table = open_table(source, **opening)
-    keys = {normalize_header(name) for names in LABEL_HEADERS.values() for name in names}
+    keys = {normalize_header(name) for names in (*LABEL_HEADERS.values(), [subject or "subject"]) for name in names}
     wanted = [name for name in table.columns if normalize_header(name) not in keys] if columns is None else columns
     cells = table.cells()
     typed = with_types(table, [name for name in cells if name not in wanted], None, None)
-    return read_labels(cells.assign(**typed.filter(wanted)), labelled=labelled)
+    return read_labels(cells.assign(**typed.filter(wanted)), labelled=labelled, subject=subject)

@@ -128,9 +128,10 @@ class CycleEncoder(Estimator):
         *,
         at: pd.DataFrame | None = None,  # rows of `subject` and `prediction_time`; each sees only its own past
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
+        allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """One embedding for each subject or, with the cohort `at`, for the past of each of its rows."""
-        pasts = self._pasts(events, at, covariates)
+        pasts = self._pasts(events, at, covariates, allow_shift)
         return as_frame(embed(self.model_, pasts, pick_device(self.device)), pasts.index)
 
     def sample(
@@ -141,10 +142,11 @@ class CycleEncoder(Estimator):
         at: pd.DataFrame | None = None,  # rows of `subject` and `prediction_time`; each sees only its own past
         random_state: int = 0,  # a subject's draws don't depend on who else is in `events`
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
+        allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """Several probabilistic embeddings for each row of `transform`. The index gains the level `draw`."""
         draws, seed = whole_number("draws", draws, 1), whole_number("random_state", random_state, 0)
-        pasts = self._pasts(events, at, covariates)
+        pasts = self._pasts(events, at, covariates, allow_shift)
         z = embed_draws(self.model_, pasts, draws, seed, pick_device(self.device))
         return as_frame(z, pasts.index)
 
@@ -157,10 +159,11 @@ class CycleEncoder(Estimator):
         assume_return: bool = True,  # the probability given a visit in the horizon, as `build_cohort` labels it
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         horizon: Span | Sequence[Span] | None = None,  # "90D", or a number of visits; a list adds a column level
+        allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """Each code's probability of being first seen within the horizon after the prediction time; NaN if seen."""
         names = [codes] if isinstance(codes, str | int | np.integer) else list(codes)
-        pasts = self._pasts(events, at, covariates, alive=True)
+        pasts = self._pasts(events, at, covariates, allow_shift, alive=True)
         spans, several = _as_list(horizon), pd.api.types.is_list_like(horizon)
         horizons = [_length(span, self.model_) for span in spans]
         found = risks(
@@ -235,7 +238,12 @@ class CycleEncoder(Estimator):
         )
 
     def _pasts(
-        self, events: pd.DataFrame, at: pd.DataFrame | None, covariates: Covariates, alive: bool = False
+        self,
+        events: pd.DataFrame,
+        at: pd.DataFrame | None,
+        covariates: Covariates,
+        allow_shift: bool,
+        alive: bool = False,
     ) -> Pasts:
         """`events`, read as the model read its training data."""
         self._require_fitted()
@@ -244,7 +252,7 @@ class CycleEncoder(Estimator):
             refuse_the_dead(events, at)
         table = check_covariates(covariates, events, at)
         check_columns(table, self.model_.covariates)
-        return model_pasts(self.model_, events, at, table)
+        return model_pasts(self.model_, events, at, table, allow_shift)
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         return pack_model(self.model_)

@@ -26,7 +26,7 @@ from .objective import CodeFacts, Networks
 from .settings import Settings
 from .._events.codes import code_matches, refuse_unmatched_icd, split_name
 from .._events.covariates import covariates_at
-from .._sequences.covariates import CovariateCoding, CovariateRows
+from .._sequences.covariates import CovariateCoding, CovariateRows, refuse_shift, unknown_categories
 from .._sequences.pasts import Pasts, SubjectNoise, account_for, find_pasts
 from .._sequences.ragged import ragged_sum
 from .._sequences.values import ValueBins, with_value_tokens
@@ -61,14 +61,23 @@ class Model:
         return self.coding.names if self.coding else []
 
 # %% ../../nbs/library/encoder/17_model.ipynb #4ca72b2d
-def model_pasts(model: Model, events: pd.DataFrame, at: pd.DataFrame | None, covariates: pd.DataFrame | None) -> Pasts:
+def model_pasts(
+    model: Model,
+    events: pd.DataFrame,
+    at: pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
+    allow_shift: bool = False,
+) -> Pasts:
     """The pasts in checked events, with their covariates if the model reads any."""
     pasts = find_pasts(with_value_tokens(events, model.bins), model.vocabulary, at)
     account_for(pasts, len(model.vocabulary), model.nets.settings.caps)
     if model.coding is None or covariates is None:
         return pasts
-    positions = model.coding.positions(covariates_at(covariates, pasts.subjects, pasts.times))
-    return replace(pasts, covariates=CovariateRows(model.coding, positions))
+    known = covariates_at(covariates, pasts.subjects, pasts.times)
+    rows = CovariateRows(model.coding, model.coding.positions(known))
+    if not allow_shift:
+        refuse_shift(unknown_categories(known, rows, pasts.subjects))
+    return replace(pasts, covariates=rows)
 
 # %% ../../nbs/library/encoder/17_model.ipynb #7e9dcec7
 def encoded(

@@ -50,13 +50,14 @@ LABEL_HEADERS = {
 }
 
 
-def _with_columns(table: pd.DataFrame, needed: Sequence[str], what: str) -> pd.DataFrame:
+def _with_columns(table: pd.DataFrame, needed: Sequence[str], what: str, subject: str | None = None) -> pd.DataFrame:
     renamed = {}
+    headers = LABEL_HEADERS | ({"subject": (*LABEL_HEADERS["subject"], subject)} if subject else {})
     for name in needed:
-        found = match_columns(table.columns, map(normalize_header, LABEL_HEADERS[name]))
+        found = match_columns(table.columns, map(normalize_header, headers[name]))
         if len(found) != 1:
             raise InputError(
-                f"The {what} needs one column named {' or '.join(LABEL_HEADERS[name])}. "
+                f"The {what} needs one column named {' or '.join(dict.fromkeys(headers[name]))}. "
                 f"Its columns are {list(table.columns)[:30]}: rename one."
             )
         renamed[found[0]] = name
@@ -84,11 +85,12 @@ def read_labels(
     source: TableSource,  # a DataFrame, a table file, or a folder of MEDS label files
     *,
     labelled: bool = True,  # False asks only for subjects and prediction times
+    subject: str | None = None,  # what the events call their subjects' column, which this table may call it too
     **opening: Any,  # `encoding`, `delimiter`, `skip_rows` and `sheet`, for a file
 ) -> pd.DataFrame:
     """A table with the columns `subject`, `prediction_time` and a boolean `label`. Other columns are kept."""
     needed = ["subject", "prediction_time", "label"] if labelled else ["subject", "prediction_time"]
-    table = _with_columns(_load(source, "cohort", **opening), needed, "cohort")
+    table = _with_columns(_load(source, "cohort", **opening), needed, "cohort", subject)
     if not labelled:
         return table
     words = _as_words(table["label"]).str.replace(r"^([01])[.,]0+(?:e\+0+)?$", r"\1", regex=True)  # as in 1.00e+00

@@ -43,7 +43,14 @@ from cycle_repr._generation.training import (
     start_from_frequencies,
 )
 from .._io.times import as_given
-from .._sequences.covariates import CovariateCoding, CovariateRows, check_columns, learn_coding
+from cycle_repr._sequences.covariates import (
+    CovariateCoding,
+    CovariateRows,
+    check_columns,
+    learn_coding,
+    refuse_shift,
+    unknown_categories,
+)
 from .._sequences.histories import clock
 from .._sequences.pasts import Pasts, check_inputs, warn_of_empty_pasts, warn_of_unused_columns
 from .._synthesizer.estimator import CoDi
@@ -238,6 +245,7 @@ class HistoryGenerator(Estimator):
         at: TableSource | None = None,  # rows of `subject` and `prediction_time`; by default each subject's last event
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         random_state: int | None = None,  # as in `sample`
+        allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """Possible later events, with a column `draw`, and with `at` also `prediction_time`. A draw may have none."""
         (network, seed), draws = self._ready(random_state), whole_number("draws", draws, 1, 100_000)
@@ -251,10 +259,11 @@ class HistoryGenerator(Estimator):
         pasts, known = _known_pasts(layout, events, cohort), pd.DataFrame(index=range(len(cohort)))
         if table is not None and self.covariates_:
             known = covariates_at(earliest_rows(table), pasts.subjects, pasts.times)
-        features, (rows, earliest) = (
-            self._coding.features(self._coding.positions(known)),
-            _open_rows(layout, events, cohort),
-        )
+        coded = CovariateRows(self._coding, self._coding.positions(known))
+        if not allow_shift:
+            refuse_shift(unknown_categories(known, coded, pasts.subjects))
+        features = coded.features(slice(None))
+        rows, earliest = _open_rows(layout, events, cohort)
         futures = pd.concat(_futures(network, pasts, features, rows, earliest, draws, seed), ignore_index=True)
         futures = layout.typed(futures, [name for name in layout.dtypes if name != "subject"])
         if at is None:

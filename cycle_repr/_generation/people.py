@@ -62,8 +62,7 @@ def features_of(coding: CovariateCoding, people: pd.DataFrame) -> Tensor:
     if not coding.names:
         return torch.zeros(len(people), 0)
     checked = pd.DataFrame({name: _checked_column(name, people[name]) for name in coding.names})
-    with warnings.catch_warnings(action="ignore"):  # of categories too rare to have a feature
-        return coding.features(coding.positions(checked))
+    return coding.features(coding.positions(checked))
 
 # %% ../../nbs/library/generation/08_people.ipynb #b7a21e2d
 _BATCH = 65_536

@@ -7,6 +7,7 @@ __all__ = ['with_encoder', 'RiskModel']
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #341f00a6
 import copy
+import logging
 import os
 import warnings
 from collections.abc import Mapping
@@ -32,6 +33,7 @@ from .._events.covariates import Covariates, check_covariates, covariates_at
 from .._events.deaths import refuse_the_dead
 from .._events.events import check_events, number_subjects, subject_keys
 from .._events.labels import TableSource
+from .._events.moments import When
 from .explaining import contributions, mean_outline, summed
 from .network import SCHEMA, HeadInputs, RiskNetwork, RiskRows, RiskSettings, log_odds, sized
 from .saving import FittedRisk, extended, pack_risk, unpack_risk
@@ -103,7 +105,12 @@ def _network_rows(
 # %% ../../nbs/library/risk/06_estimator.ipynb #fabb97a0
 def _read(fitted: FittedRisk, events: pd.DataFrame, at: pd.DataFrame | None, table: pd.DataFrame | None) -> _Inputs:
     """The rows of checked inputs, read as the training rows were."""
-    past = within_lookback(row_events(events, at), fitted.scope.lookback)
+    whole = row_events(events, at)
+    past = within_lookback(whole, fitted.scope.lookback)
+    if cut := np.count_nonzero(past.first > whole.first):
+        logging.getLogger(__name__).info(
+            "%s rows reach further back than the training rows did, and their older events aren't read.", f"{cut:,}"
+        )
     known, summaries = _known(past, table if fitted.coding.names else None), fitted.summariser.transform(past)
     rows = _network_rows(
         fitted.pretrained,
@@ -268,6 +275,12 @@ def _as_result(sums: pd.DataFrame, at: pd.DataFrame, base: float) -> pd.DataFram
     return result
 
 # %% ../../nbs/library/risk/06_estimator.ipynb #b823a375
+_AT_LAST_VISIT = (
+    "Each risk is as of the subject's last event, though the model was trained to predict some time after that. "
+    "To predict on a date, or a set time after entry, give it as at=."
+)
+
+
 class RiskModel(Estimator):
     """Predicts the risk of one outcome from histories and covariates, and explains it."""
 
@@ -323,7 +336,7 @@ class RiskModel(Estimator):
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
         *,
-        at: TableSource | None = None,  # rows of `subject` and `prediction_time`; by default each subject's last visit
+        at: TableSource | When = None,  # a cohort, or dates or a duration as in `build_cohort`; else each last visit
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         allow_shift: bool = False,  # also take a batch that is plainly unlike the training rows
     ) -> pd.Series:
@@ -339,7 +352,7 @@ class RiskModel(Estimator):
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
         *,
-        at: TableSource | None = None,  # rows of `subject` and `prediction_time`; by default each subject's last visit
+        at: TableSource | When = None,  # a cohort, or dates or a duration as in `build_cohort`; else each last visit
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         by: Literal["code", "visit"] = "code",  # how the history is divided; covariates are listed either way
         allow_shift: bool = False,  # also take a batch that is plainly unlike the training rows
@@ -354,7 +367,7 @@ class RiskModel(Estimator):
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
         *,
-        at: TableSource | None = None,  # one row of `subject` and `prediction_time`, unless `events` has one subject
+        at: TableSource | When = None,  # as in `predict`; it must come to one row
         covariates: Covariates = None,  # those that `fit` was given: a table, or names of columns of `at`
         top: int = 12,  # how many codes and covariates to show
     ) -> Figure:
@@ -405,13 +418,15 @@ class RiskModel(Estimator):
         return encoder
 
     def _inputs(
-        self, events: pd.DataFrame, at: TableSource | None, covariates: Covariates, allow_shift: bool
+        self, events: pd.DataFrame, at: TableSource | When, covariates: Covariates, allow_shift: bool
     ) -> _Inputs:
         self._require_fitted()
         events, at = check_inputs(events, at, self.model_.pretrained.times)
         table = check_covariates(covariates, events, at)
         check_columns(table, self.covariates_)
         refuse_the_dead(events, at)
+        if at is None and self.model_.scope.between_visits:
+            warnings.warn(_AT_LAST_VISIT, stacklevel=3)
         inputs = _read(self.model_, events, at, table)
         if not allow_shift:
             check_shift(inputs.variables(self.model_.summariser), self.model_.usual)

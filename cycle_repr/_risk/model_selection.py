@@ -19,6 +19,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.model_selection import BaseCrossValidator
 
 from .._arguments import whole_number
+from .._encoder.estimator import CycleEncoder
 from .._events.cohorts import check_cohort
 from .._events.covariates import Covariates, check_covariates
 from .._events.events import check_events, check_times, number_subjects, subject_keys
@@ -155,8 +156,10 @@ class CohortTransformer(TransformerMixin, _OverCohort):  # type: ignore[misc]
         *,
         covariates: Covariates = None,  # for the encoder: a table of all subjects, or names of columns of `X`
         allow_seen: bool = False,  # also transform new rows of subjects that it was fitted on
+        allow_shift: bool = False,  # also transform a batch whose categories are plainly not those of training
     ) -> None:
-        self.encoder, self.events, self.covariates, self.allow_seen = encoder, events, covariates, allow_seen
+        self.encoder, self.events, self.covariates = encoder, events, covariates
+        self.allow_seen, self.allow_shift = allow_seen, allow_shift
 
     def fit(
         self,
@@ -187,6 +190,8 @@ class CohortTransformer(TransformerMixin, _OverCohort):  # type: ignore[misc]
     ) -> pd.DataFrame:
         """Each row's embedding, from its past alone, with the index of `X`."""
         arguments = self._arguments(X)
+        if isinstance(self.encoder_, CycleEncoder):
+            arguments["allow_shift"] = self.allow_shift
         z: pd.DataFrame = self.encoder_.transform(self.events, **arguments)
         return z.set_axis(X.index)
 

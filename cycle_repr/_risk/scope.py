@@ -6,7 +6,6 @@
 __all__ = ['RowEvents', 'row_events', 'Scope', 'learn_scope', 'within_lookback', 'pooled', 'network_pasts']
 
 # %% ../../nbs/library/risk/00_1_scope.ipynb #2796c021
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,6 +68,7 @@ class Scope:
     lookback: float | None = None  # None reads everything
     period: float | None = None  # None pools nothing
     begin: float = 0.0  # when the records begin
+    between_visits: bool = False  # whether most training rows came some time after their last event
 
     def shortfall(self, rows: RowEvents) -> NDArray[np.float64]:
         """For each row, the share of the look-back that lies before the records begin."""
@@ -87,15 +87,18 @@ def learn_scope(rows: RowEvents, lookback: float = 0) -> Scope:
     """The scope of a model with these training rows. A `lookback` above 0 is the user's own, in days."""
     reach = lookback * rows.unit or float(np.quantile(rows.reach, _COVERED, method="higher"))
     begin = float(np.quantile(rows.now - rows.reach, 1 - _COVERED, method="lower"))
+    is_later = rows.now > rows.time.take(rows.stop - 1, mode="clip")
+    scope = Scope(reach, None, begin, between_visits=bool(is_later.mean() > 0.5))
     visit = rows.events.get("visit", rows.time)
     so_far = np.r_[0, (~pd.DataFrame({"owner": rows.owner, "visit": visit}).duplicated()).cumsum()]
     sizes = pd.DataFrame({"visits": so_far[rows.stop] - so_far[rows.first], "reach": rows.reach.clip(max=reach)})
     usual = sizes.groupby(rows.first).max().median()
-    if usual["visits"] <= _DENSE_VISITS or not usual["reach"]:
-        return Scope(reach, None, begin)
+    whole = np.median(np.bincount(rows.owner, np.diff(so_far)))
+    if max(usual["visits"], whole) <= _DENSE_VISITS or not usual["reach"]:
+        return scope
     hour = DAY / 24 if rows.unit == DAY else 1
     hours = 2 ** np.ceil(np.log2(usual["reach"] / hour / _MOST_PERIODS))
-    return Scope(reach, float(hour * max(hours, _SHORTEST_PERIOD)), begin)
+    return replace(scope, period=float(hour * max(hours, _SHORTEST_PERIOD)))
 
 # %% ../../nbs/library/risk/00_1_scope.ipynb #d27d3579
 _CUTS = 8  # places to cut at, within one look-back
@@ -105,9 +108,6 @@ def within_lookback(rows: RowEvents, lookback: float | None) -> RowEvents:
     """The rows without the events that are older than `lookback`."""
     if lookback is None or not (cut := np.flatnonzero(rows.reach > lookback)).size:
         return rows
-    logging.getLogger(__name__).info(
-        "%s rows reach further back than the training rows did, and their older events aren't read.", f"{len(cut):,}"
-    )
     step, last = lookback / _CUTS, rows.stop[cut] - 1
     oldest = rows.now[cut] - lookback
     oldest = np.minimum(np.ceil(oldest / step) * step if step else oldest, rows.time[last])

@@ -6,7 +6,6 @@
 __all__ = ['Variables', 'variables_of', 'Usual', 'learn_usual', 'check_shift']
 
 # %% ../../nbs/library/risk/04_shift.ipynb #689d306a
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,20 +16,20 @@ import scipy.sparse as sp
 
 from .._io.values import text_column
 from .summaries import ALL_CODES, FIRST_CODE, ZERO, Summariser
-from .._sequences.covariates import CovariateRows
+from .._sequences.covariates import EXCESS, LEAST_SHIFTED, CovariateRows, refuse_shift, unknown_categories
 from .._sequences.pasts import Pasts
 from .._sequences.ragged import slices
 from .._sequences.vocabulary import Vocabulary
-from ..errors import InputError
 
 # %% ../../nbs/library/risk/04_shift.ipynb #4fe5e537
 class Variables(NamedTuple):
     """What is compared, each under the name that a message gives it."""
 
     numbers: dict[str, pd.Series]  # NaN where missing
-    categories: dict[str, pd.Series]  # the text if it is unknown, "" if it is known, and NaN where missing
+    categories: dict[str, pd.Series]  # whether each row has one
     codes: dict[str, pd.Series]  # whether each row has the code
     unknown_codes: pd.Series  # for each row's each code, whether it is unknown
+    renamed: dict[str, int]  # from `unknown_categories`
 
 # %% ../../nbs/library/risk/04_shift.ipynb #2b786df2
 def _of_covariates(known: pd.DataFrame, covariates: CovariateRows) -> tuple[dict[str, pd.Series], ...]:
@@ -42,8 +41,7 @@ def _of_covariates(known: pd.DataFrame, covariates: CovariateRows) -> tuple[dict
             clipped = np.interp(position, np.arange(len(learned["knots"])), learned["knots"])  # for text such as TRUE
             numbers[name] = number.where(number.notna(), clipped).where(position >= 0)
         else:
-            text = text_column(column).set_axis(column.index)
-            categories[name] = text.where(np.isnan(position), "").where(text != "")
+            categories[name] = text_column(column).set_axis(column.index) != ""
     return numbers, categories
 
 # %% ../../nbs/library/risk/04_shift.ipynb #31f0c189
@@ -79,7 +77,7 @@ def variables_of(
     first = histories.novel_bounds[histories.visit_bounds[pasts.owner]]
     seen = slices(histories.novel, first, histories.novel_bounds[pasts.end] - first)
     unknown = pd.Series((seen.items >= len(vocabulary)).numpy(), subjects[seen.owner.numpy()])
-    return Variables(numbers | values, categories, codes, unknown)
+    return Variables(numbers | values, categories, codes, unknown, unknown_categories(known, covariates, subjects))
 
 # %% ../../nbs/library/risk/04_shift.ipynb #3a8924de
 _TAIL, _LEAST_RATIO = 0.005, 3
@@ -106,7 +104,7 @@ class Usual:
     """What the training rows were like. All fields are plain JSON."""
 
     numbers: dict[str, dict[str, float]]  # the bounds, and the shares that were `present` and `odd`
-    categories: dict[str, dict[str, float]]  # those shares
+    categories: dict[str, float]  # the shares that were present
     codes: list[str]  # that nearly all rows had
     unknown_codes: float  # the share to expect in new subjects
 
@@ -120,22 +118,21 @@ def _share(which: pd.Series) -> float:
 
 def learn_usual(found: Variables, vocabulary: Vocabulary) -> Usual:
     """From the training rows. New subjects bring unknown codes about as often as a code had only one subject."""
-    numbers, categories = {}, {}
+    numbers = {}
     for name, values in found.numbers.items():
         bounds = _bounds(values)
         numbers[name] = bounds | {"present": _share(values.notna()), "odd": _share(_far_out(values, bounds))}
-    for name, texts in found.categories.items():
-        categories[name] = {"present": _share(texts.notna()), "odd": _share(texts.dropna() != "")}
+    categories = {name: _share(present) for name, present in found.categories.items()}
     codes = [name for name, present in found.codes.items() if _share(present) >= _NEARLY_ALL]
     return Usual(numbers, categories, codes, float((vocabulary.subjects == 1).sum() / vocabulary.subjects.sum()))
 
 # %% ../../nbs/library/risk/04_shift.ipynb #004b201e
-_LEAST_SUBJECTS, _EXCESS, _EXCESS_CODES, _BY_CHANCE = 5, 0.25, 0.5, 1e-4
+_EXCESS_CODES, _BY_CHANCE = 0.5, 1e-4
 
 
 def _has_vanished(present: pd.Series, usual: float) -> bool:
     subjects = present.index.nunique()
-    is_plain = usual >= 0.5 and subjects >= _LEAST_SUBJECTS and (1 - usual) ** subjects < _BY_CHANCE
+    is_plain = usual >= 0.5 and subjects >= LEAST_SHIFTED and (1 - usual) ** subjects < _BY_CHANCE
     return is_plain and _share(present) < usual / 10
 
 
@@ -145,46 +142,27 @@ def _subjects_in(which: pd.Series) -> int:
 # %% ../../nbs/library/risk/04_shift.ipynb #5a558354
 def _findings(found: Variables, usual: Usual) -> Iterator[tuple[str, int]]:
     """What has changed, and how many subjects show it."""
-    for name, before in (usual.numbers | usual.categories).items():
-        values = (found.numbers | found.categories)[name]
-        if _has_vanished(values.notna(), before["present"]):
-            shares = f"{_share(values.isna()):.0%} of rows, against {1 - before['present']:.0%} in training"
-            yield f"{name} is missing in {shares}", values.index.nunique()
-        elif name in usual.categories:
-            if _share(odd := values.dropna() != "") > before["odd"] + _EXCESS:
-                example = values.dropna()[odd].mode().iloc[0]
-                yield (
-                    f"{name} is an unknown category in {_share(odd):.0%} of rows, such as {example!r}",
-                    _subjects_in(odd),
-                )
-        elif _share(odd := _far_out(values, before)) > before["odd"] + _EXCESS:
+    given = {name: values.notna() for name, values in found.numbers.items()} | found.categories
+    shares = {name: before["present"] for name, before in usual.numbers.items()} | usual.categories
+    for name, before in shares.items():
+        if _has_vanished(given[name], before):
+            missing = f"{_share(~given[name]):.0%} of rows, against {1 - before:.0%} in training"
+            yield f"{name} is missing in {missing}", given[name].index.nunique()
+    for name, bounds in usual.numbers.items():
+        values = found.numbers[name]
+        odd = _far_out(values, bounds)
+        if _share(odd) > bounds["odd"] + EXCESS:
             example = values[values.abs() > 0][odd].median()
-            yield f"{name} is around {example:.4g}, where training had around {before['median']:.4g}", _subjects_in(odd)
+            yield f"{name} is around {example:.4g}, where training had around {bounds['median']:.4g}", _subjects_in(odd)
     for name in usual.codes:
-        if _has_vanished(present := found.codes[name], _NEARLY_ALL):
+        present = found.codes[name]
+        if _has_vanished(present, _NEARLY_ALL):
             yield f"{name} is in {_share(present):.0%} of rows, and was in nearly all", present.index.nunique()
-    if (
-        _share(unknown := found.unknown_codes) > usual.unknown_codes + _EXCESS_CODES
-        and _subjects_in(unknown) >= _LEAST_SUBJECTS
-    ):
+    unknown = found.unknown_codes
+    if _share(unknown) > usual.unknown_codes + _EXCESS_CODES and _subjects_in(unknown) >= LEAST_SHIFTED:
         yield f"{_share(unknown):.0%} of the codes are unknown to the model", _subjects_in(unknown)
 
 # %% ../../nbs/library/risk/04_shift.ipynb #ea93a928
-_MOST_NAMED = 5
-
-
-def _listed(findings: list[str]) -> str:
-    more = [f"and {len(findings) - _MOST_NAMED:,} more"] if len(findings) > _MOST_NAMED else []
-    return "; ".join(findings[:_MOST_NAMED] + more)
-
-
 def check_shift(found: Variables, usual: Usual) -> None:
     """Refuse a batch that is plainly unlike the training rows, and warn of a few subjects who are."""
-    findings = dict(_findings(found, usual))
-    if plain := [finding for finding, subjects in findings.items() if subjects >= _LEAST_SUBJECTS]:
-        raise InputError(
-            f"These rows are unlike those that the model was trained on: {_listed(plain)}. Check their units, "
-            "spellings and joins. If they are right as they are, pass allow_shift=True."
-        )
-    if findings:
-        warnings.warn(f"Check these unusual inputs: {_listed(list(findings))}.", stacklevel=4)
+    refuse_shift(found.renamed | dict(_findings(found, usual)))

@@ -7,6 +7,7 @@ __all__ = ['plot_timeline']
 
 # %% ../../nbs/library/risk/04_timeline.ipynb #6ed8b015
 import math
+import textwrap
 from typing import Any
 
 import matplotlib.dates as mdates
@@ -28,18 +29,29 @@ def _lines(table: pd.DataFrame, top: int) -> tuple[pd.DataFrame, pd.Series]:
     return table.assign(line=line).groupby(["line", "time"], as_index=False)["contribution"].sum(), shown
 
 # %% ../../nbs/library/risk/04_timeline.ipynb #4b85d467
-_LABEL_WIDTH = 34  # characters, of a name and of a value
+_LABEL_WIDTH = 34  # characters
 
 
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _LABEL_WIDTH, max_lines=3, placeholder="…")
+
+
+def _written(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+# %% ../../nbs/library/risk/04_timeline.ipynb #72a61ee4
 def _label(lines: pd.DataFrame, name: str) -> str:
     """A feature's name, and under it the value if it has one."""
-    title = name if len(name) <= _LABEL_WIDTH else f"{name[: _LABEL_WIDTH - 1]}…"
     valued = lines.dropna(subset="value")
     if valued.empty:
-        return title
+        return _wrapped(name)
     value, least, greatest = valued.iloc[0][["value", "least", "greatest"]]
-    text = f"{value:.4g}" if isinstance(value, float) else str(value)[:_LABEL_WIDTH]
-    return f"{title}\nlast {text} ({least:.4g} to {greatest:.4g})" if least < greatest else f"{title}\n{text}"
+    text = _written(value) if pd.isna(least) else f"last {_written(value)}"
+    if least < greatest:
+        text += f" ({_written(least)} to {_written(greatest)})"
+    return f"{_wrapped(name)}\n{_wrapped(text)}"
 
 # %% ../../nbs/library/risk/04_timeline.ipynb #3dd062bd
 def _colours(values: Any) -> list[str]:
@@ -56,12 +68,13 @@ def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: i
         table = table.assign(time=pd.to_timedelta(table["time"].to_numpy(object)) / _HOUR)
         prediction_time, label = prediction_time / _HOUR, "Hours, up to the prediction (dashed)"
     dots, totals = _lines(table, top)
-    figure = ReportFigure(figsize=(8, 1.5 + 0.4 * len(totals)), layout="constrained")
+    labels = [_label(table[table["feature"] == name], name) for name in totals.index]
+    inches = 0.1 + 0.15 * max(len(text.splitlines()) for text in labels)  # for each feature
+    figure = ReportFigure(figsize=(8, 1.5 + inches * len(totals)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
     size = dots["contribution"].abs()
     left.scatter(dots["time"], dots["line"], 8 + 160 * size / max(size.max(), 1e-9), _colours(dots["contribution"]))
     left.axvline(prediction_time, color="0.3", linestyle="--", linewidth=1)
-    labels = [_label(table[table["feature"] == name], name) for name in totals.index]
     left.set_yticks(np.arange(len(totals)), labels, parse_math=False, fontsize=9)
     left.set(xlabel=label, axisbelow=True)
     left.grid(axis="y", color="0.92")
@@ -69,7 +82,7 @@ def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: i
     if table["time"].dtype.kind == "M":
         locator = mdates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         left.xaxis.set(major_locator=locator, major_formatter=mdates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    right.xaxis.set_major_locator(MaxNLocator(4))
+    right.xaxis.set_major_locator(MaxNLocator(3))
     right.barh(np.arange(len(totals)), totals, color=_colours(totals))
     right.axvline(0, color="0.3", linewidth=0.8)
     right.set(xlabel="Adds to the log-odds")

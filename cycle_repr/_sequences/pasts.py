@@ -22,6 +22,7 @@ from torch import Tensor
 from .._events.cohorts import check_cohort
 from .._events.events import EVENT_COLUMNS, check_events, subject_keys, time_kind
 from .._events.labels import TableSource
+from .._events.moments import When, names_moments, rows_to_predict
 from .._io.times import as_given
 from .covariates import CovariateRows
 from cycle_repr._sequences.histories import (
@@ -136,11 +137,14 @@ def check_time_kind(events: pd.DataFrame, times: str) -> None:
         raise InputError(f"The model was fitted on times that are {times}, but these events' times are {kind}.")
 
 # %% ../../nbs/library/sequences/06_pasts.ipynb #b7901e0b
-def check_inputs(events: pd.DataFrame, at: TableSource | None, times: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def check_inputs(events: pd.DataFrame, at: TableSource | When, times: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Check a user's events and cohort for a model whose times were `times`, "dates" or "numbers"."""
     events = check_events(events)
     check_time_kind(events, times)
-    return events, None if at is None else check_cohort(at, events, labelled=False)
+    rows: Any = at
+    if names_moments(at):
+        rows = rows_to_predict(rows, events)
+    return events, None if at is None else check_cohort(rows, events, labelled=False)
 
 # %% ../../nbs/library/sequences/06_pasts.ipynb #f928e92d
 def read_pasts(events: pd.DataFrame, at: pd.DataFrame | None, vocabulary: Vocabulary, caps: Caps, times: str) -> Pasts:

@@ -83,12 +83,10 @@ def test_files_as_a_spreadsheet_saves_them(tmp_path, capsys):
     assert "['bed'] are blank in every row" in capsys.readouterr().err
 
 
-def test_a_category_that_is_spelled_another_way_is_matched_or_pointed_out():
+def test_a_category_that_is_spelled_another_way_is_matched():
     coding = learn_coding(pd.DataFrame({"ward": ["S\u00fcd", "ICU"] * 5}))
     assert coding.positions(pd.DataFrame({"ward": ["ICU", "Su\u0308d"]})).flatten().tolist() == [0, 1]
     assert coding.positions(pd.DataFrame({"ward": ["icu", "ICU"]})).flatten().tolist() == [0, 0]
-    with pytest.warns(UserWarning, match="none of the model's"):
-        coding.positions(pd.DataFrame({"ward": ["A", "B"]}))
 
 
 def test_a_respelled_id_reaches_the_model_in_a_later_batch():

@@ -1,5 +1,7 @@
 """What `RiskModel` promises, and what the encoder does with covariates, values and time. All data is simulated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,8 +49,8 @@ def causes(events, people):
     return pd.DataFrame(found).astype(float).apply(lambda column: (column - column.mean()) / column.std())
 
 
-def cohort_with(log_odds):
-    label = np.random.default_rng(2).random(SIZE) < expit(np.asarray(log_odds))
+def cohort_with(log_odds, seed=2):
+    label = np.random.default_rng(seed).random(SIZE) < expit(np.asarray(log_odds))
     return pd.DataFrame({"subject": SUBJECTS, "prediction_time": NOW, "label": label})
 
 
@@ -82,11 +84,15 @@ def test_every_kind_of_input_moves_the_risk_and_the_mean_risk_is_right(model, ev
 
 
 def test_noise_gives_no_skill_and_no_confidence(model, events, people):
-    cohort = cohort_with(np.full(SIZE, -1.0))
-    risk = fit(events, cohort, people, model.encoder_).predict(events, at=cohort[1_000:], covariates=people)
-    assert roc_auc_score(cohort["label"][1_000:], risk) < 0.58  # all but equal risks may rank either way
-    assert risk.std() < 0.01
-    assert risk.mean() == pytest.approx(expit(-1), abs=0.04)
+    """On 500 random labels any ranking's AUROC has a standard error of 0.029, and the mean of four has half that."""
+    aurocs = []
+    for seed in range(2, 6):
+        cohort = cohort_with(np.full(SIZE, -1.0), seed)
+        risk = fit(events, cohort, people, model.encoder_).predict(events, at=cohort[1_000:], covariates=people)
+        aurocs.append(roc_auc_score(cohort["label"][1_000:], risk))
+        assert risk.std() < 0.05
+        assert risk.mean() == pytest.approx(expit(-1), abs=0.04)
+    assert np.mean(aurocs) == pytest.approx(0.5, abs=0.04)
 
 
 @pytest.mark.parametrize("future", ["covariate", "value", "death"])
@@ -109,6 +115,24 @@ def test_a_covariate_counts_from_its_own_time(model, events, unseen, people):
     assert at_90.mean() > at_20.mean() + 0.2
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_date_stands_for_a_row_of_everyone_who_has_come_and_is_alive(model, events, cohort, people, zone):
+    def zoned(table, column="time"):
+        return table.assign(**{column: table[column].dt.tz_localize(zone)})
+
+    death = {"subject": 0, "time": NOW - pd.Timedelta("2h"), "system": DEATH_SYSTEM, "code": DEATH_CODE}
+    newcomer = {"subject": SIZE, "time": NOW + DAY, "system": "", "code": "a"}
+    longer = zoned(pd.concat([events[events["subject"] < 20], pd.DataFrame([death, newcomer])], ignore_index=True))
+    risk = model.predict(longer, at=NOW.tz_localize(zone), covariates=zoned(people))
+    expected = model.predict(longer, at=zoned(cohort[1:20], "prediction_time"), covariates=zoned(people))
+    pd.testing.assert_series_equal(risk, expected)
+
+
+def test_a_model_that_was_trained_between_visits_says_that_the_default_is_the_last_visit(model, events, people):
+    with pytest.warns(UserWarning, match="as of the subject's last event"):
+        model.predict(events[events["subject"] < 20], covariates=people)
+
+
 def test_the_dead_are_refused(model, events, unseen, people):
     deaths = pd.DataFrame({"subject": [1_000, 1_001], "time": [NOW - pd.Timedelta("1h"), NOW + DAY]})
     longer = pd.concat([events, deaths.assign(system=DEATH_SYSTEM, code=DEATH_CODE)], ignore_index=True)
@@ -117,11 +141,21 @@ def test_the_dead_are_refused(model, events, unseen, people):
             model.predict(longer, at=at, covariates=people)
 
 
-@pytest.mark.filterwarnings("ignore:The covariate 'ward' has none")
 @pytest.mark.parametrize("change", [{"ward": "east"}, {"ward": None}, {"age": np.nan}, {"age": 1e30}])
 def test_new_categories_and_missing_values_give_finite_risks(model, events, unseen, people, change):
     risk = model.predict(events.assign(value=np.nan), at=unseen, covariates=people.assign(**change), allow_shift=True)
     assert risk.between(0, 1, inclusive="neither").all()
+
+
+@pytest.mark.parametrize("renamed", [{"north": "N"}, {"north": "N", "south": "S"}])
+def test_an_encoder_refuses_renamed_categories_unless_asked(model, events, unseen, people, renamed):
+    encoder, known = model.encoder_, people.replace({"ward": renamed})
+    for method in (encoder.transform, partial(encoder.sample, draws=1), partial(encoder.forecast, codes="a")):
+        with pytest.raises(InputError, match=r"'ward' is an unknown category in .*allow_shift=True"):
+            method(events, at=unseen[:40], covariates=known)
+        assert len(method(events, at=unseen[:40], covariates=known, allow_shift=True)) == 40
+    with pytest.warns(UserWarning, match="unusual inputs: the covariate 'ward'"):
+        encoder.transform(events, at=unseen[:4], covariates=people.assign(ward="east"))
 
 
 def test_missing_and_ambiguous_inputs_are_named(model, events, unseen, people):

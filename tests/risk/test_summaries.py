@@ -133,6 +133,12 @@ def test_dense_histories_are_pooled_and_learned_from(model, stays):
     assert roc_auc_score(cohort["label"][500:], model.predict(events, at=cohort[500:], covariates=FACTS)) > 0.75
 
 
+def test_so_are_they_if_predictions_come_early_since_pretraining_reads_the_whole_stay(stays):
+    events, cohort = stays
+    early = cohort.assign(prediction_time=cohort["prediction_time"] - 36 * HOUR)
+    assert pd.Timedelta(microseconds=learn_scope(row_events(check_events(events), early)).period) == HOUR
+
+
 def test_a_pooled_past_holds_nothing_later_and_no_other_row_matters(model, stays):
     events, cohort = stays
     early = cohort[500:520].assign(prediction_time=cohort["prediction_time"] - 17.3 * HOUR)
