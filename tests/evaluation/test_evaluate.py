@@ -276,7 +276,7 @@ def test_the_saved_report_is_whole_and_keeps_users_text_as_text(report, tmp_path
     page = Page(report.save(tmp_path / "new").read_text(encoding="utf-8"))
     assert "script" not in page.tags
     assert "The data is simulated" not in page.text
-    assert [link[:22] for link in page.links] == ["data:image/png;base64,"]
+    assert [link[:22] for link in page.links] == ["data:image/png;base64," for _ in report.plot().axes]
     for words in (OUTCOME, report.verdict, "subjects who came back", "Censored: no visit inside the window"):
         assert words in page.text
     assert not any(subject in page.text for subject in report.predictions["subject"])

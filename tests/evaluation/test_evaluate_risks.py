@@ -1,6 +1,8 @@
 """`evaluate` with covariates, values, risk models, alerts and subgroups."""
 
+import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from cycle_repr import CycleEncoder, InputError, RiskModel, evaluate
 from cycle_repr._evaluation.prediction.classifiers import _FAMILIES
+from cycle_repr._evaluation.prediction.risks import RiskPrediction
+from cycle_repr._evaluation.prediction.subgroups import subgroup_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:The test cases come from only", "ignore:.*unknown to the model")
 
@@ -347,3 +351,66 @@ def test_a_saved_model_is_not_scored_on_shifted_inputs_unless_asked(report, even
     with pytest.raises(InputError, match="the covariate 'age' is around"):
         evaluate(events, cohort, report.model, **shifted)
     assert evaluate(events, cohort, report.model, allow_shift=True, **shifted).model is report.model
+
+
+def test_nor_is_a_fitted_encoder(events, cohort, people):
+    encoder = CycleEncoder(dim=8, max_steps=1).fit(events[events["subject"] < 600], covariates=people, progress=False)
+    renamed = {"covariates": people.assign(ward=people["ward"] + " ward"), **QUICK}
+    with pytest.raises(InputError, match="'ward' is an unknown category"):
+        evaluate(events, cohort, encoder, **renamed)
+    assert evaluate(events, cohort, encoder, allow_shift=True, **renamed).encoder is encoder
+
+
+@pytest.fixture(scope="module")
+def with_a_loner(monthly):
+    """Subject 0 has 300 rows in a year of their own, a ward of their own, no age, and the highest score."""
+    events, cohort = monthly
+    own = pd.DataFrame({"subject": 0, "prediction_time": pd.date_range("2091-01-01", periods=300), "label": True})
+    cohort = pd.concat([cohort[cohort["subject"] < 200], own], ignore_index=True)
+    is_loner = cohort["subject"] == 0
+    ward = np.where(cohort["subject"] % 2, "north", "south")
+    cohort = cohort.assign(ward=np.where(is_loner, "prison", ward), age=cohort["subject"].mask(is_loner) / 7)
+    own_score = {"score": is_loner + cohort["subject"] / 1e3}
+    options = {"split": "2020-09-01", "horizon": "40D", "subgroups": ["ward", "age"], "baselines": own_score}
+    return evaluate(events, cohort, Noise(), **QUICK | options, allow_seen=True)
+
+
+def test_no_subgroup_or_period_is_of_fewer_than_five_people_and_none_is_left_over(with_a_loner, tmp_path):
+    groups, periods = with_a_loner.subgroups.query("metric == 'auroc'"), with_a_loner.periods
+    assert groups["subjects"].min() >= 5
+    assert groups.groupby("column")["rows"].sum().tolist() == [900, 900]
+    assert groups.query("column == 'ward'")["group"].tolist() == ["north", "south or (other)"]
+    assert periods[["period", "rows"]].to_numpy().tolist() == [["All", 900], ["2020Q3", 200], ["from 2020Q4", 700]]
+    page = with_a_loner.save(tmp_path).read_text(encoding="utf-8")
+    assert not re.search("prison|2091", re.sub(r"base64,[^\"]*|\.\d+", "", page))
+
+
+def test_no_band_step_or_dot_is_of_fewer_than_five_people(with_a_loner):
+    rows = with_a_loner.predictions.query("features == 'score'")
+    assert with_a_loner.calibration.query("features == 'score'")["observed"].max() < 1  # as the loner's would be
+    roc = with_a_loner.plot(panels="roc").axes[0]
+    false, true = next(line for line in roc.lines if line.get_linestyle() == "-.").get_xydata().T
+    flagged = (true * rows["label"].sum() + false * (~rows["label"]).sum()).round().astype(int)
+    ranked = rows.sort_values("score", ascending=False)["subject"].to_numpy()
+    assert min(len(set(ranked[first:stop])) for first, stop in pairwise(flagged)) >= 5
+    assert with_a_loner.map.groupby("label").size().between(1, rows.groupby("label").size() / 5).all()
+
+
+def test_alerts_go_to_five_people_or_are_not_scored(with_a_loner):
+    """The loner's rows are the top third by the user's score."""
+    assert 1 / 3 < with_a_loner.record["alerts"]["rate"] < 0.36
+    assert "Alerts go to more rows than the 5% asked for, so that they reach 5 people." in with_a_loner.notes
+    rows = pd.DataFrame({"label": SUBJECTS % 2 == 0, "weight": 1.0, "number": SUBJECTS})
+    model = RiskPrediction(SUBJECTS / SIZE, SUBJECTS > 0, SUBJECTS / SIZE)
+    wards = {"ward": pd.Series(np.where((SUBJECTS < 600) | (SUBJECTS >= SIZE - 4), "four alerts", "many"))}
+    table = subgroup_scores(wards, rows, model, model, 0.05, resamples=20)
+    hidden = table[table["value"].isna()]
+    assert set(hidden["group"]) == {"four alerts"}
+    assert hidden["metric"].tolist() == ["alerted", "sensitivity", "precision"]
+
+
+def test_fewer_than_five_test_subjects_are_refused(events):
+    cohort = labelled(np.where(SUBJECTS % 2, 30, -30))
+    sides = pd.Series(np.where(SUBJECTS < 4, "test", "train"), SUBJECTS)
+    with pytest.raises(InputError, match="Only 4 subjects would be tested"):
+        evaluate(events, cohort, Noise(), split=sides)

@@ -148,6 +148,7 @@ def history_answer(scores: pd.DataFrame, gain: pd.DataFrame, record: Mapping[str
     model = shown.index[0 if seen == 0 else -1] if len(shown) else gains.index[gains["high"].argmax()]
     row, ours = gains.loc[[model]].iloc[0], aurocs["value"].to_dict()[model]
     reason = (
+        "Covariates are the facts given beside the history. "
         f"With the history, {in_a_sentence(*model)} has an AUROC of {ours:.3f}, against {ours - row['value']:.3f} for "
         f"{row['baseline']} (difference {with_interval(row)})."
     )

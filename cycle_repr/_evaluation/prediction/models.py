@@ -93,13 +93,12 @@ def predict_risks(model: RiskModel, data: SplitCohort, covariates: pd.DataFrame 
     return {RISK_MODEL: (RiskPrediction(tested, tested >= threshold, tested), facts)}
 
 # %% ../../../nbs/library/evaluation/prediction/07_models.ipynb #d4b90fd4
-def draw_embeddings(encoder: Any, data: SplitCohort, covariates: pd.DataFrame | None, options: Options) -> Any:
+def draw_embeddings(encoder: Any, data: SplitCohort, arguments: dict[str, Any], options: Options) -> Any:
     """Drawn embeddings, and the position of the training row that each is of."""
     rows = np.flatnonzero(data.train["label"] | (options.augment == "both"))
     drawn = encoder.sample(
-        data.events, draws=options.draws, at=data.at.iloc[rows], random_state=options.random_state,
-        **covariates_for(encoder, covariates),
-    )  # fmt: skip
+        data.events, draws=options.draws, at=data.at.iloc[rows], random_state=options.random_state, **arguments
+    )
     order = np.argsort(drawn.index.get_level_values("draw"), kind="stable")
     return as_array(drawn, len(rows) * options.draws)[order], np.tile(rows, options.draws)
 

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['add_legend', 'plot_roc', 'plot_precision_recall', 'plot_calibration', 'plot_alerts', 'plot_decision', 'plot_periods',
-           'plot_label_curve', 'plot_map', 'printable', 'plot_subgroups']
+           'plot_label_curve', 'plot_map', 'printable', 'subgroup_names', 'plot_subgroups']
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #602e05e6
+import textwrap
 from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
@@ -41,7 +42,11 @@ def _by_model(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, dict[str
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #4da6eeb6
 def _finish(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    """Label a plot. The key to any labelled lines stands under the title, where it can't hide them."""
+    has_key = bool(axes.get_legend_handles_labels()[0])
+    if has_key:
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9, borderaxespad=0)
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=22 if has_key else 6)
     axes.set(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_axisbelow(True)
@@ -52,20 +57,26 @@ def _percent(share: float, _: Any = None) -> str:
     return f"{round(100 * share, 6):g}%"
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #bad8fbca
-def add_legend(predictions: pd.DataFrame, figure: Figure) -> None:
-    """Name the models below a figure that lacks the ROC plot, which otherwise does."""
-    lines = [Line2D([], [], label=name, **style) for name, _, style in _by_model(predictions)]
-    figure.legend(handles=lines, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+_LABEL_WIDTH = 27  # characters, so that two names fit side by side under one plot
+
+
+def _wrapped(name: str) -> str:
+    return textwrap.fill(name, _LABEL_WIDTH, max_lines=4, placeholder="…")
+
+
+def add_legend(predictions: pd.DataFrame, figure: Figure, columns: int) -> None:
+    """Name the models below the figure."""
+    lines = [Line2D([], [], label=_wrapped(name), **style) for name, _, style in _by_model(predictions)]
+    figure.legend(handles=lines, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #5f300962
 def plot_roc(predictions: pd.DataFrame, axes: Axes) -> None:
     """The ROC curve of each model in a report's `predictions`."""
-    for name, rows, style in _by_model(predictions):
+    for _, rows, style in _by_model(predictions):
         false, true, _ = roc_curve(rows["label"], rows["score"], sample_weight=rows["weight"])
-        axes.plot(false, true, label=name, **style)
+        axes.plot(false, true, **style)
     axes.plot([0, 1], [0, 1], ":", color="0.5", linewidth=1)
     axes.set(xlim=(0, 1), ylim=(0, 1.01))
-    axes.legend(loc="lower right", edgecolor="none", labelspacing=0.3, fontsize=9 if len(axes.lines) < 7 else 7.5)
     _finish(axes, "ROC", "Share of controls flagged", "Share of cases found")
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #9099e047
@@ -74,15 +85,17 @@ def plot_precision_recall(predictions: pd.DataFrame, axes: Axes) -> None:
     top = 0.0
     for _, rows, style in _by_model(predictions):
         precision, recall, _ = precision_recall_curve(rows["label"], rows["score"], sample_weight=rows["weight"])
-        axes.step(recall[:-1], precision[:-1], where="post", **style)
+        axes.step(recall, np.append(precision[:-1], precision[-2]), where="post", **style)
         top = max(top, precision[recall >= 0.05].max())
     prevalence = np.average(predictions["label"], weights=predictions["weight"])
     axes.axhline(prevalence, linestyle=":", color="0.3", linewidth=1, label=f"prevalence, {prevalence:.2%}")
     axes.set(xlim=(0, 1), ylim=(0, min(1.4 * top, 1.01)))
-    axes.legend(loc="upper right", frameon=False, fontsize=9)
     _finish(axes, "Precision and recall", "Share of cases found", "Share of flagged rows that are cases")
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #63ab1042
+_TICK_GAP = 0.13  # the share of the axis that a label needs
+
+
 def plot_calibration(calibration: pd.DataFrame, axes: Axes) -> None:
     """A report's `calibration`: the share of cases against the mean risk, in bins."""
     for number, (_, bins, style) in enumerate(_by_model(calibration)):
@@ -94,7 +107,10 @@ def plot_calibration(calibration: pd.DataFrame, axes: Axes) -> None:
             axes.vlines(bins["predicted"], bins["low"], bins["high"], color=style["color"], linewidth=1, zorder=3)
             top = min(1.0, 1.05 * max(bins["high"].max(), calibration[["predicted", "observed"]].max().max()))
     root = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
-    ticks = [0.0, *(t for t in (1e-4, 1e-3, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 1) if top / 40 < t <= top)]
+    ticks = [0.0]
+    for tick in (1e-4, 1e-3, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 1):
+        if tick <= top and tick**0.5 - ticks[-1] ** 0.5 > _TICK_GAP * top**0.5:
+            ticks.append(tick)
     axes.set_xscale("function", functions=root)
     axes.set_yscale("function", functions=root)
     for axis in (axes.xaxis, axes.yaxis):
@@ -134,7 +150,6 @@ def plot_decision(predictions: pd.DataFrame, axes: Axes) -> None:
     axes.set(xlim=(0, thresholds[-1]), ylim=(-10 * prevalence, 110 * prevalence))
     axes.xaxis.set_major_formatter(_percent)
     axes.locator_params("x", nbins=5)
-    axes.legend(loc="upper right", frameon=False, fontsize=9)
     _finish(axes, "Decision curve", "Risk at which one would act", "Net benefit, in cases per 100 rows")
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #31b4dd5c
@@ -144,10 +159,9 @@ def plot_periods(periods: pd.DataFrame, axes: Axes) -> None:
     axes.vlines(where, shown["low"], shown["high"], color="0.3", linewidth=1)
     axes.plot(where, shown["observed"], "o", color="0.3", markersize=4, label="observed")
     axes.plot(where, shown["predicted"], "D-", color=_WARM[0], markersize=4, label="predicted")
-    axes.set_xticks(where, shown["period"].str[:10], rotation=45, ha="right", fontsize=9)
+    axes.set_xticks(where, shown["period"], rotation=45, ha="right", fontsize=9)
     axes.set(xlim=(-0.5, len(where) - 0.5), ylim=(0, 1.15 * shown[["high", "predicted"]].max().max()))
     axes.yaxis.set_major_formatter(_percent)
-    axes.legend(loc="lower right", frameon=False, fontsize=9)
     _finish(axes, "Calibration by period", "", "Share of rows that are cases")
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #9a7c01ef
@@ -170,8 +184,7 @@ def plot_map(points: pd.DataFrame, axes: Axes) -> None:
     """A report's `map`: the columns `x`, `y` and `label`."""
     for label, name, colour in ((False, "controls", "#9db4c6"), (True, "cases", _WARM[0])):
         shown = points[points["label"] == label]
-        axes.scatter(shown["x"], shown["y"], s=9, color=colour, alpha=0.6, linewidths=0, label=f"{len(shown):,} {name}")
-    axes.legend(loc="upper right", fontsize=9, markerscale=2, edgecolor="none")
+        axes.scatter(shown["x"], shown["y"], s=16, color=colour, alpha=0.7, linewidths=0, label=f"groups of {name}")
     _finish(axes, "Map of test embeddings", "First principal component", "Second principal component")
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #f5b9e6a8
@@ -180,6 +193,12 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 # %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #dc235933
+def subgroup_names(subgroups: pd.DataFrame) -> list[str]:
+    """The label of each group in a report's `subgroups`."""
+    groups = subgroups.drop_duplicates(["column", "group"])
+    return [_wrapped(printable(f"{row.column}: {row.group}")) for row in groups.itertuples()]
+
+# %% ../../../nbs/library/evaluation/prediction/06_plots.ipynb #6e7a4895
 def plot_subgroups(subgroups: pd.DataFrame, metric: str, axes: Axes) -> None:
     """One `metric` of a report's `subgroups`, "auroc" or "excess_risk", with its intervals."""
     rows = subgroups[subgroups["metric"] == metric]
@@ -190,9 +209,9 @@ def plot_subgroups(subgroups: pd.DataFrame, metric: str, axes: Axes) -> None:
         axes.text(
             0.02, place, "too few to score", color="0.4", size=9, va="center", transform=axes.get_yaxis_transform()
         )
-    names = [f"{printable(row.column)[:16]}: {printable(row.group)[:22]}" for row in rows.itertuples()]
-    axes.set_yticks(where, names, parse_math=False, usetex=False, fontsize=9)
+    axes.set_yticks(where, subgroup_names(subgroups), parse_math=False, usetex=False, fontsize=9)
     axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.locator_params("x", nbins=4)
     if metric == "auroc":
         return _finish(axes, "AUROC by subgroup", "AUROC", "")
     axes.axvline(0, linestyle=":", color="0.3", linewidth=1)

@@ -17,6 +17,7 @@ from .plots import printable
 from .risks import RISK_METRICS
 from .subgroups import FEWEST_SUBJECTS, SUBGROUP_METRICS
 from .verdicts import model_name
+from ..._tables.people import MIN_COUNT
 
 # %% ../../../nbs/library/evaluation/prediction/06_prose.ipynb #4b2e61f9
 def task_sentence(record: dict[str, Any]) -> str:
@@ -75,8 +76,12 @@ def subgroup_sentence(subgroups: pd.DataFrame, model: str) -> str:
         f"Scores of {model} by subgroup, with one cut for everyone's alerts. Among many groups, some intervals will "
         "miss by chance."
     )
-    few = f" A group is scored only if {FEWEST_SUBJECTS} of its subjects have a case and as many have a control."
-    return text + few * bool(subgroups["value"].isna().any())
+    if subgroups["value"].isna().any():
+        text += (
+            f" A group is scored only if {FEWEST_SUBJECTS} of its subjects have a case and as many have a row that "
+            f"isn't one, and its alerts only if they go to {MIN_COUNT} people."
+        )
+    return text
 
 # %% ../../../nbs/library/evaluation/prediction/06_prose.ipynb #93dc6eda
 def _cell(row: Any, sign: str = "") -> str:

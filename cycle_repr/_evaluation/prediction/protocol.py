@@ -25,9 +25,11 @@ from .features import FeatureSets, code_covariates, history_features, summary_fe
 from cycle_repr._evaluation.prediction.fitting import (
     checked_fit_params,
     covariates_for,
+    encoder_arguments,
     fit_on_training_side,
     without_repeated_warnings,
 )
+from .groups import mean_points
 from .metrics import bootstrap
 from cycle_repr._evaluation.prediction.models import (
     Baselines,
@@ -65,7 +67,15 @@ from ..._io.times import as_given
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import with_horizon
 from ..._sequences.pasts import warn_of_unused_columns
+from ..._tables.people import MIN_COUNT
 from ...errors import InputError
+
+# %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #0c8df085
+def _alert_rate(predicted: Predicted, test: pd.DataFrame, rate: float) -> float:
+    for one, _ in predicted.values():
+        while test["number"][alerts(one.score, test["weight"].to_numpy(), rate) > 0].nunique() < MIN_COUNT:
+            rate = min(round(rate + 0.01, 2), 1.0)
+    return rate
 
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #9b5d62c6
 def _scored(predicted: Predicted, data: SplitCohort, groups: dict[str, pd.Series], options: Options) -> dict[str, Any]:
@@ -116,8 +126,14 @@ def _embedding_map(features: FeatureSets, random_state: int) -> pd.DataFrame:
     dense = shown.toarray() if sp.issparse(shown) else shown
     scaled = np.pad(StandardScaler().fit_transform(dense), [(0, 0), (0, 1)])  # so that one column still makes a map
     with np.errstate(invalid="ignore"):  # a constant embedding has no variance to share out
-        x, y = PCA(2, random_state=random_state).fit_transform(scaled).T
-    return pd.DataFrame({"x": x, "y": y, "label": label[rows]})
+        points = PCA(2, random_state=random_state).fit_transform(scaled)
+    subject, is_case = features.data.test["number"].to_numpy()[rows], label[rows]
+    dots = [
+        (*mean, kind)
+        for kind in (False, True)
+        for mean in mean_points(points[is_case == kind], subject[is_case == kind])
+    ]
+    return pd.DataFrame(dots, columns=["x", "y", "label"])
 
 # %% ../../../nbs/library/evaluation/prediction/07_protocol.ipynb #1135650b
 def _data_record(events: pd.DataFrame, cohort: pd.DataFrame, known: pd.DataFrame | None) -> dict[str, Any]:
@@ -152,7 +168,9 @@ def _report(
     record: dict[str, Any],
     **fitted: Any,
 ) -> Report:
-    test, tables = features.data.test, _scored(predicted, features.data, groups, options)
+    test = features.data.test
+    options = dataclasses.replace(options, alert_rate=_alert_rate(predicted, test, options.alert_rate))
+    tables = _scored(predicted, features.data, groups, options)
     rows = [
         test.assign(features=kind, classifier=name, score=one.score, flagged=one.flagged, risk=one.risk)
         for (kind, name), (one, _) in predicted.items()
@@ -192,7 +210,7 @@ def evaluate(
     subgroups: Covariates | str = None,  # columns of the covariates or the cohort to score by, or a table like theirs
     baselines: Baselines = None,  # your own scores for the cohort's rows: {"SAPS": scores}, or names of columns
     horizon: Span | None = None,  # how long your own labels take to settle, such as "30D"; a split by date needs it
-    allow_shift: bool = False,  # test a fitted risk model on rows that are plainly unlike its training rows
+    allow_shift: bool = False,  # test a fitted model on rows that are plainly unlike its training rows
 ) -> Report:
     """Score an embedding or a risk model on rows that it hasn't seen, beside plain baselines and your own."""
     options = Options(
@@ -221,12 +239,14 @@ def evaluate(
         encoder = encoder if fitted else fit_on_training_side(encoder, data, table, params)
         model, encoder = (encoder, encoder.encoder_) if isinstance(encoder, RiskModel) else (None, encoder)
         _log.info("Embedding and counting %s rows", f"{len(data.at):,}")
-        predicted = {} if model is None else predict_risks(model, data, table, allow_shift or not fitted)
+        allow_shift = allow_shift or not fitted
+        predicted = {} if model is None else predict_risks(model, data, table, allow_shift)
+        given_to_encoder = encoder_arguments(encoder, table, allow_shift or model is not None)
         if model is not None and model.model_.scope.period:
             embedding = model._embed(data.events, data.at, **covariates_for(model, table))
         else:
-            embedding = encoder.transform(data.events, at=data.at, **covariates_for(encoder, table))
-        drawn = draw_embeddings(encoder, data, table, options) if draws else None
+            embedding = encoder.transform(data.events, at=data.at, **given_to_encoder)
+        drawn = draw_embeddings(encoder, data, given_to_encoder, options) if draws else None
 
     settings = dataclasses.asdict(options) | sides | {"encoder_fitted_here": not fitted}
     settings["split"] = split if isinstance(split, float | None) else data.record["split_date"] or "given"

@@ -6,6 +6,7 @@
 __all__ = ['Report']
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #2bb2243f
+import math
 import os
 import textwrap
 import warnings
@@ -28,6 +29,7 @@ from cycle_repr._evaluation.prediction.answers import (
     model_answer,
     quality_answer,
 )
+from .groups import in_bands
 from .verdicts import cautions, in_a_sentence, notes, verdict_sentence
 from ..reports import TEMPLATES, save_report
 from ..._events.events import subject_keys
@@ -51,20 +53,20 @@ def _answers(report: "Report") -> dict[str, Answer]:
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #60bc5df0
 def _panels(report: "Report") -> dict[str, Callable[[Axes], None]]:
+    banded = in_bands(report.predictions)
     panels: dict[str, Callable[[Axes], None]] = {
-        "roc": partial(plots.plot_roc, report.predictions),
-        "precision_recall": partial(plots.plot_precision_recall, report.predictions),
+        "roc": partial(plots.plot_roc, banded),
+        "precision_recall": partial(plots.plot_precision_recall, banded),
         "calibration": partial(plots.plot_calibration, report.calibration),
-        "alerts": partial(plots.plot_alerts, report.predictions, report.record["alerts"]["rate"]),
-        "decision": partial(plots.plot_decision, report.predictions),
+        "alerts": partial(plots.plot_alerts, banded, report.record["alerts"]["rate"]),
+        "decision": partial(plots.plot_decision, banded),
         **({"periods": partial(plots.plot_periods, report.periods)} if len(report.periods) > 1 else {}),
         "labels": partial(plots.plot_label_curve, report.curve),
         "map": partial(plots.plot_map, report.map),
     }
-    for name, metric in (
-        {"subgroups": "auroc", "subgroup_risks": "excess_risk"}.items() if len(report.subgroups) else ()
-    ):
-        panels[name] = partial(plots.plot_subgroups, report.subgroups, metric)
+    if len(report.subgroups):
+        panels["subgroups"] = partial(plots.plot_subgroups, report.subgroups, "auroc")
+        panels["subgroup_risks"] = partial(plots.plot_subgroups, report.subgroups, "excess_risk")
     return panels
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #c9e0228e
@@ -78,27 +80,45 @@ def _chosen_panels(report: "Report", panels: str | Sequence[str] | None) -> dict
     return {name: every[one_of("Each of panels", name, every)] for name in names}
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #f5727e16
+_PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 4.8, 3.8, 0.16  # inches
+_OF_EVERY_MODEL = {"roc", "precision_recall", "calibration", "alerts", "decision", "labels"}
+
+
+def _subgroups_height(subgroups: pd.DataFrame) -> float:
+    lines = [len(name.splitlines()) for name in plots.subgroup_names(subgroups)]
+    return 1.2 + len(lines) * (max(lines) + 0.4) * _LINE_HEIGHT
+
+# %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #eb40702b
 def _draw(report: "Report", figure: Figure | None, panels: dict[str, Callable[[Axes], None]]) -> Figure:
-    names, groups = list(panels), (report.subgroups["metric"] == "auroc").sum()
-    paired = names[-2:] if names[-2:] == ["subgroups", "subgroup_risks"] else []  # these share a row
-    others = names[: len(names) - len(paired)]
-    rows = [others[start : start + 2] for start in range(0, len(others), 2)] + ([paired] if paired else [])
-    heights = [max(1.2 + 0.22 * groups if name.startswith("subgroup") else 3.8 for name in row) for row in rows]
-    figure = figure or ReportFigure(figsize=(10 if len(names) > 1 else 6.5, sum(heights) + 0.4))
-    figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.1)
-    grid = figure.add_gridspec(len(rows), max(map(len, rows)), height_ratios=heights)
-    for number, row in enumerate(rows):
-        for place, name in enumerate(row):
-            panels[name](figure.add_subplot(grid[number, place]))
-    if {"subgroups", "subgroup_risks"} in map(set, rows):  # side by side, they share their labels
-        figure.axes[max(names.index("subgroups"), names.index("subgroup_risks"))].tick_params(labelleft=False)
-    if "roc" not in panels:
-        plots.add_legend(report.predictions, figure)
+    of_groups = [name for name in panels if name.startswith("subgroup")]
+    others = [name for name in panels if name not in of_groups]
+    blocks = [(others, math.ceil(len(others) / 2) * _PANEL_HEIGHT)] if others else []
+    if of_groups:
+        blocks.append((of_groups, _subgroups_height(report.subgroups)))
+    columns, heights = min(len(panels), 2), [height for _, height in blocks]
+    models = (report.scores["metric"] == "auroc").sum() if _OF_EVERY_MODEL & panels.keys() else 0
+    height = sum(heights) + (2 + math.ceil(models / (2 * columns))) * 1.3 * _LINE_HEIGHT  # with title and legend
+    figure = figure or ReportFigure(figsize=(columns * _PANEL_WIDTH, height))
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
+    outer = figure.add_gridspec(len(blocks), height_ratios=heights)
+    for number, (names, _) in enumerate(blocks):
+        grid = outer[number].subgridspec(math.ceil(len(names) / 2), min(len(names), 2))
+        for place, name in enumerate(names):
+            panels[name](figure.add_subplot(grid[place]))
+    if len(of_groups) == 2:  # side by side, they share their labels
+        figure.axes[-1].tick_params(labelleft=False)
+    if models:
+        plots.add_legend(report.predictions, figure, 2 * columns)
+    return figure
+
+# %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #8a2a99cd
+def _headline(report: "Report") -> str:
     (question, answer), *_ = _answers(report).items()
     auroc = report.scores.loc[report.scores["metric"] == "auroc", "value"].iloc[0]
     lines = [f"{_title(report)} AUROC {auroc:.2f}.", f"{question} {answer.word.capitalize()}."]
-    figure.suptitle("\n".join(lines) + " (Simulated data.)" * report.record["simulated"], fontweight="bold")
-    return figure
+    if report.record["simulated"]:
+        lines.append("(Simulated data.)")
+    return "\n".join(lines)
 
 # %% ../../../nbs/library/evaluation/prediction/06_report.ipynb #88951766
 def _sentences(report: "Report") -> dict[str, str]:
@@ -146,6 +166,8 @@ def _html(report: "Report", standalone: bool) -> str:
         "answers": _answers(report),
         "cautions": cautions(report.record),
         "cohort": prose.cohort_cells(report.record),
+        "first": in_a_sentence(*report.scores.iloc[0, :2]),
+        "panels": {name: _draw(report, None, {name: panel}) for name, panel in _panels(report).items()},
     }
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
@@ -161,7 +183,7 @@ class Report:
     difference: pd.DataFrame  # from the best baseline: features, classifier, metric, baseline, value, low, high
     curve: pd.DataFrame  # the label curve, a row per draw of labels: features, classifier, cases, all_labels, auroc
     predictions: pd.DataFrame  # subject, prediction_time, label, weight, features, classifier, score, flagged, risk
-    map: pd.DataFrame  # some test embeddings on two principal components: x, y, label
+    map: pd.DataFrame  # the mean test embeddings of small groups, on two principal components: x, y, label
     record: dict[str, Any]  # versions, seeds, settings and counts
     encoder: Any  # the fitted encoder that was scored; for a risk model, its encoder as pretrained
     model: Any  # the fitted `RiskModel` that was scored, or None
@@ -207,7 +229,9 @@ class Report:
         They are roc, precision_recall, calibration, alerts, decision, periods, labels, map, subgroups
         and subgroup_risks.
         """
-        return _draw(self, figure, _chosen_panels(self, panels))
+        figure = _draw(self, figure, _chosen_panels(self, panels))
+        figure.suptitle(_headline(self), fontsize=11, fontweight="bold")
+        return figure
 
     def save(
         self,

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from .classifiers import Classifier, LabelledFeatures
+from .groups import joined
 from .metrics import Prediction, Resamples, bootstrap, intervals
 from ..._risk.training import platt_scaling
 
@@ -94,7 +95,7 @@ def calibration_curve(risk: NDArray[np.float64], rows: pd.DataFrame, **resamplin
     level = np.unique(risk, return_inverse=True)[1]
     expected = np.bincount(level, weight * risk + 1e-12)
     middle, count = (expected.cumsum() - expected / 2) / expected.sum(), np.clip(label.sum() // 20, 3, 10)
-    bins = pd.factorize((middle * count).astype(int).clip(max=count - 1))[0][level]
+    bins = joined((middle * count).astype(int).clip(max=count - 1)[level], rows["number"])
     return _observed_in_bins(risk, rows, bins, **resampling)
 
 # %% ../../../nbs/library/evaluation/prediction/04_risks.ipynb #4c373b22
@@ -102,21 +103,38 @@ _MOST_PERIODS = 12
 OVERALL = "All"
 
 
+def _periods(rows: pd.DataFrame) -> pd.Series:
+    """Each row's period, by name. Joined periods are named by one end, which keeps a stray date out of the report."""
+    days = pd.Series(np.asarray(rows["prediction_time"], "datetime64[us]"), rows.index)
+    for length in "WMQY" if days.max() - days.min() < pd.Timedelta(weeks=4) else "MQY":
+        periods = days.dt.to_period(length)
+        if periods.nunique() <= _MOST_PERIODS:
+            break
+    labels = periods.dt.start_time.dt.strftime("week of %Y-%m-%d") if length == "W" else periods.astype(str)
+    bins, names = joined(labels, rows["number"]), []
+    for number, (first, last) in enumerate(labels.groupby(bins).agg(["min", "max"]).to_numpy()):
+        if first == last:
+            names.append(first)
+        else:
+            names.append(f"from {first}" if number else f"up to {last}")
+    return pd.Series(pd.Categorical.from_codes(bins, pd.Index(names)), rows.index)
+
+# %% ../../../nbs/library/evaluation/prediction/04_risks.ipynb #32035b0d
 def calibration_by_period(
     risk: NDArray[np.float64], rows: pd.DataFrame, by_date: bool, **resampling: Any
 ) -> pd.DataFrame:
     """Each `period`'s `rows` and `cases`, its `predicted` risk, and the `observed` one with its interval."""
     groupings = [pd.Series(OVERALL, rows.index)]
     if by_date:
-        days = pd.Series(np.asarray(rows["prediction_time"], "datetime64[us]"), rows.index)
-        for length in "WMQY" if days.max() - days.min() < pd.Timedelta(weeks=4) else "MQY":
-            if (periods := days.dt.to_period(length)).nunique() <= _MOST_PERIODS:
-                break
-        groupings.append(periods.astype(str))
+        periods = _periods(rows)
+        if periods.nunique() > 1:
+            groupings.append(periods)
     tables = []
     for grouping in groupings:
         bins, names = pd.factorize(grouping, sort=True)
-        counts = pd.DataFrame({"period": names, "rows": np.bincount(bins), "cases": np.bincount(bins, rows["label"])})
+        counts = pd.DataFrame(
+            {"period": names.astype(str), "rows": np.bincount(bins), "cases": np.bincount(bins, rows["label"])}
+        )
         tables.append(counts.astype({"cases": int}).join(_observed_in_bins(risk, rows, bins, **resampling)))
     return pd.concat(tables, ignore_index=True).drop(columns="share")
 

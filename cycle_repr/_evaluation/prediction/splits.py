@@ -26,6 +26,7 @@ from ..._io.times import are_durations, are_shifted
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import subject_folds, window_days
 from ..._sequences.histories import clock
+from ..._tables.people import MIN_COUNT
 from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/prediction/01_splits.ipynb #f8e3043b
@@ -171,6 +172,11 @@ def _check_sides(train: pd.DataFrame, test: pd.DataFrame, was_cut: bool) -> None
             remedy = "The encoder has seen the other subjects: give an unfitted one, or allow_seen=True."
         cases = int(test["label"].sum())
         raise InputError(f"Testing needs cases and controls, and has {cases:,} and {len(test) - cases:,}. {remedy}")
+    if test["number"].nunique() < MIN_COUNT:
+        raise InputError(
+            f"Only {test['number'].nunique()} subjects would be tested, and a report describes no fewer than "
+            f"{MIN_COUNT}. Use more subjects or a larger test share."
+        )
     # Folds that can't be made are better refused now than after the encoder's fit.
     subject_folds(train["label"].to_numpy(), train["number"].to_numpy(), np.random.default_rng(0))
 

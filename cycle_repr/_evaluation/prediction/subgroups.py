@@ -12,25 +12,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .groups import joined
 from .metrics import Prediction, Resamples, bootstrap, intervals
 from .risks import RiskPrediction, alerts, weighted_mean
 from .splits import SplitCohort
 from ..._events.covariates import KEYS, Covariates, check_covariates, covariates_at
 from ..._io.values import text_column
+from ..._tables.people import MIN_COUNT
 from ...errors import InputError
 
 # %% ../../../nbs/library/evaluation/prediction/04_subgroups.ipynb #e263f0e2
 FEWEST_SUBJECTS = 10  # to name a group; and with a case, and with a control, to score one
+_SLACK = 0.03  # the share of rows by which a round edge may miss its quartile
+
+
+def _round_quantile(values: pd.Series, share: float) -> float:
+    low, exact, high = values.quantile([share - _SLACK, share, share + _SLACK], interpolation="lower")
+    rounded = [float(f"{exact:.{digits}g}") for digits in range(1, 7)]
+    return next((edge for edge in rounded if low <= edge <= high), rounded[-1])
 
 
 def _quartiles(train: pd.Series, test: pd.Series) -> pd.Series:
-    edges = np.unique([float(f"{edge:.6g}") for edge in train.quantile([0.25, 0.5, 0.75], interpolation="lower")])
+    edges = np.unique([_round_quantile(train, share) for share in (0.25, 0.5, 0.75)])
     names = [f"up to {edges[0]:g}", *(f"over {a:g} to {b:g}" for a, b in pairwise(edges)), f"over {edges[-1]:g}"]
     return pd.cut(test, [-np.inf, *edges.tolist(), np.inf], labels=names)
 
 # %% ../../../nbs/library/evaluation/prediction/04_subgroups.ipynb #0b70746b
-def group_rows(train: pd.Series, test: pd.Series, subject: Any) -> pd.Series:
-    """The group of each test row, from one column's values on both sides and the test rows' subjects."""
+def _named_groups(train: pd.Series, test: pd.Series, subject: Any) -> pd.Series:
     if test.dtype.kind == "f" and train.nunique() > 8:
         return _quartiles(train, test).cat.add_categories("(missing)").fillna("(missing)")
     text = text_column(test).replace("", "(missing)")
@@ -38,6 +46,14 @@ def group_rows(train: pd.Series, test: pd.Series, subject: Any) -> pd.Series:
     common = sizes[sizes >= FEWEST_SUBJECTS].drop(["(other)", "(missing)"], errors="ignore").nlargest(12).index
     names = [*sorted(common, key=float if test.dtype.kind == "f" else None), "(other)", "(missing)"]
     return text.where(text.isin(names), "(other)").astype(pd.CategoricalDtype(names))
+
+# %% ../../../nbs/library/evaluation/prediction/04_subgroups.ipynb #fd9b074a
+def group_rows(train: pd.Series, test: pd.Series, subject: Any) -> pd.Series:
+    """The group of each test row, from one column's values on both sides and the test rows' subjects."""
+    named = _named_groups(train, test, subject)
+    group = joined(named.cat.codes, subject)
+    names = [" or ".join(parts.drop_duplicates().sort_values()) for _, parts in named.groupby(group)]
+    return pd.Series(pd.Categorical.from_codes(group, pd.Index(names)), test.index)
 
 # %% ../../../nbs/library/evaluation/prediction/04_subgroups.ipynb #cbd81556
 def _tables(subgroups: Any, covariates: pd.DataFrame | None, events: pd.DataFrame, cohort: pd.DataFrame) -> list[Any]:
@@ -93,7 +109,10 @@ def _group_scores(rows: pd.DataFrame, **resampling: Any) -> pd.DataFrame:
     )
     ours, theirs = ranked["model"]["auroc"], ranked["baseline"]["auroc"]
     means = bootstrap(label, {0: rows}, measure=_group_means, **resampling)[0]
-    return intervals(pd.DataFrame({"auroc": ours, "auroc_difference": ours - theirs}).join(means)).reset_index()
+    table = intervals(pd.DataFrame({"auroc": ours, "auroc_difference": ours - theirs}).join(means))
+    if 0 < rows.loc[rows["alert"] > 0, "number"].nunique() < MIN_COUNT:
+        table.loc[["alerted", "sensitivity", "precision"]] = np.nan
+    return table.reset_index()
 
 # %% ../../../nbs/library/evaluation/prediction/04_subgroups.ipynb #f931056f
 _COLUMNS = ["column", "group", "subjects", "rows", "cases", "prevalence", "metric", "value", "low", "high"]

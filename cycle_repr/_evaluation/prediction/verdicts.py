@@ -16,6 +16,7 @@ import pandas as pd
 from .classifiers import KERNEL_METHODS
 from .features import ALONE
 from .metrics import METRICS, intervals
+from ..._tables.people import MIN_COUNT
 
 # %% ../../../nbs/library/evaluation/prediction/05_verdicts.ipynb #f7c621bf
 SUMMARY_TREES = ("summaries", "trees")
@@ -153,6 +154,8 @@ def notes(record: Mapping[str, Any]) -> list[str]:
         "The cohort was changed after it was built, so its attrition table doesn't end at these rows.": changed,
         f"Testing used every case and {test['rows_used'] - test['cases']:,} random controls of "
         f"{test['rows'] - test['cases']:,}, weighted to the natural prevalence.": test["rows_used"] < test["rows"],
+        f"Alerts go to more rows than the {100 * settings['alert_rate']:g}% asked for, so that they reach "
+        f"{MIN_COUNT} people.": record["alerts"]["rate"] > settings["alert_rate"],
         **_training_notes(record),
         **{
             f"{one['features']} is missing in {one['missing']:,} rows, which get its median in training.": one[
