@@ -3871,6 +3871,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                        'cycle_repr/_studies/harness/verdicts.py'),
                                                       'cycle_repr._studies.harness.verdicts.Judged.verdict': ( 'library/studies/harness/verdicts.html#judged.verdict',
                                                                                                                'cycle_repr/_studies/harness/verdicts.py'),
+                                                      'cycle_repr._studies.harness.verdicts._at_least': ( 'library/studies/harness/verdicts.html#_at_least',
+                                                                                                          'cycle_repr/_studies/harness/verdicts.py'),
                                                       'cycle_repr._studies.harness.verdicts._beside': ( 'library/studies/harness/verdicts.html#_beside',
                                                                                                         'cycle_repr/_studies/harness/verdicts.py'),
                                                       'cycle_repr._studies.harness.verdicts._draw_row': ( 'library/studies/harness/verdicts.html#_draw_row',

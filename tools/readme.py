@@ -16,12 +16,12 @@ def _from_root(markdown: str) -> str:
     return re.sub(r"(?<=\]\()(?![a-z]+:|#)[^)\s]+", lambda link: posixpath.normpath(f"nbs/{link[0]}"), markdown)
 
 
-def _output(output: dict[str, Any], figures: dict[str, bytes]) -> str:
+def _output(output: dict[str, Any], figures: dict[str, bytes], alt: str) -> str:
     data = output.get("data", {})
     if "image/png" in data:
         name = f"{FIGURES}/figure-{len(figures) + 1}.png"
         figures[name] = base64.b64decode("".join(data["image/png"]))
-        return f"![]({name})"
+        return f"![{alt}]({name})"
     if "text/markdown" in data:
         return _from_root("".join(data["text/markdown"]))
     return textwrap.indent("".join(data.get("text/plain", output.get("text", ""))), "    ")
@@ -34,7 +34,7 @@ def render(notebook: Path) -> dict[str, bytes]:
     for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]:
         lines = "".join(cell["source"]).splitlines()
         directives = {line[2:].replace(" ", "") for line in lines if line.startswith("#|")}
-        kept = (line for line in lines if not line.startswith(("#|", ":::")))  # the second lay out the site's page
+        kept = (line for line in lines if not line.startswith("#|"))
         source = re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip()
         if "hide" in directives or not source:
             continue
@@ -46,7 +46,8 @@ def render(notebook: Path) -> dict[str, bytes]:
                     source = blocks.pop().removeprefix("```python\n").removesuffix("```") + f"\n{source}"
                 blocks.append(f"```python\n{source}\n```")
             if "output:false" not in directives:
-                blocks.extend(_output(output, figures) for output in cell["outputs"])
+                alt = "".join(re.findall(r'(?m)^#\| fig-alt: "(.*)"$', "\n".join(lines)))
+                blocks.extend(_output(output, figures, alt) for output in cell["outputs"])
     blocks.append("<!-- Generated from nbs/index.ipynb by `make readme`. -->\n")
     return {"README.md": "\n\n".join(block.rstrip("\n") for block in blocks).encode() + b"\n", **figures}
 

@@ -47,7 +47,7 @@ def test_readme_obeys_directives_and_moves_links(tmp_path):
         new_markdown_cell("[a](library/a.ipynb#b) [c](../results/) [d](https://example.org/e) [f](#g)"),
         new_code_cell("#| hide\nsetup()", outputs=[new_output("stream", text="hidden")]),
         new_code_cell("print(1)", outputs=[new_output("stream", text="1\n")]),
-        new_code_cell("#| echo: false\nplot()", outputs=[figure]),
+        new_code_cell('#| echo: false\n#| fig-alt: "Two bars"\nplot()', outputs=[figure]),
         new_code_cell("#| output: false\nfit()", outputs=[new_output("stream", text="progress")]),
     ]
     nbformat.write(new_notebook(cells=cells), tmp_path / "index.ipynb")
@@ -57,6 +57,6 @@ def test_readme_obeys_directives_and_moves_links(tmp_path):
         "[a](nbs/library/a.ipynb#b) [c](results) [d](https://example.org/e) [f](#g)",
         "```python\nprint(1)\n```",
         "    1",
-        "![](index_files/figure-1.png)",
+        "![Two bars](index_files/figure-1.png)",
         "```python\nfit()\n```",
     ]

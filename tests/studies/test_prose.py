@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cycle_repr import load_dataset
@@ -50,6 +51,17 @@ def test_the_page_of_verdicts_and_the_readme_are_those_of_the_recorded_runs():
     for judged in recorded_verdicts(ROOT).values():
         assert summary(judged) in stored("verdicts")
         assert all(row in stored("verdicts") for row in verdict_table(judged).text.splitlines()[2:])
+
+
+def test_what_the_readme_says_against_the_encoder_is_true():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    scores = pd.read_csv(ROOT / "results" / "meps.csv").groupby(["people", "run"])["all_labels"].mean()
+    verdicts = {one.claim.label: one.verdict for one in recorded_verdicts(ROOT)["Cycle conditioning"]}
+    assert "it scores best without diffusion, and even untrained it beats the trained `paper`" in readme
+    assert scores["tuning"].idxmax() == "without diffusion"
+    assert scores["test", "default, untrained"] > scores["test", "paper"]
+    assert "the cycle, is not among them" in readme
+    assert not verdicts["The cycle helps"].startswith("holds")
 
 
 class Recorded:

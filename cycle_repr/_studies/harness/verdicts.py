@@ -113,7 +113,7 @@ def _draw_row(ax: Any, y: int, row: Row) -> None:
 def plot_gains(groups: Mapping[str, Sequence[Row]], unit: str) -> None:
     """The rows of each group below its title."""
     height = sum(1 + len(rows) for rows in groups.values())
-    figure, ax = plt.subplots(figsize=(5.9, 0.8 + _ROW_INCHES * height), layout="constrained", dpi=130)
+    figure, ax = plt.subplots(figsize=(5.9, 0.8 + _ROW_INCHES * height), layout="constrained", dpi=120)
     ax.set_xscale("symlog", linthresh=_LINEAR_POINTS, linscale=0.7)
     y = 0
     for title, rows in groups.items():
@@ -172,8 +172,8 @@ def _is_there_a_gain(finding: Finding) -> str:
 def _is_the_size_ruled_out(finding: Finding) -> str:
     ruled_out = finding.verdict not in (HOLDS, UNDECIDED)
     if finding.printed > 0:
-        return f"{'yes' if ruled_out else 'no'}: it is {points(finding.printed)}"
-    return "none is printed, but +0.5 is" if finding.verdict == NOT_FOUND else "none is printed"
+        return f"**{'yes' if ruled_out else 'no'}**<br><small>printed&nbsp;{points(finding.printed)}</small>"
+    return "none is printed, and +0.5 is ruled out" if finding.verdict == NOT_FOUND else "none is printed"
 
 
 def _our_gain(claim: Claim, finding: Finding) -> str:
@@ -184,6 +184,11 @@ def _our_gain(claim: Claim, finding: Finding) -> str:
     return f"{points(finding.gain)}{ends} in {measure_name(finding.measure)}{rival}"
 
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #2cdbb5ab
+def _at_least(ems: int, cell: str) -> str:
+    """A cell that a narrow screen can't squeeze to a word a line."""
+    return f'<span style="display: inline-block; min-width: {ems}em">{cell}</span>'
+
+
 def _beside(findings: Sequence[Finding], measure: str) -> str:
     for finding in findings:
         if finding.measure == measure:
@@ -202,8 +207,8 @@ def verdict_table(judged: Sequence[Judged], beside: Sequence[str] = ()) -> Markd
         caveat = f"<br><small>{claim.caveat}</small>" if claim.caveat else ""
         rows.append(
             [
-                f"{badge(first.verdict)} {claim.text} <small>([{claim.where}]({page}))</small>{caveat}",
-                f"**{_is_there_a_gain(first)}**<br><small>{_our_gain(claim, first)}</small>",
+                _at_least(13, f"{badge(first.verdict)} {claim.text} <small>([{claim.where}]({page}))</small>{caveat}"),
+                _at_least(8, f"**{_is_there_a_gain(first)}**<br><small>{_our_gain(claim, first)}</small>"),
                 _is_the_size_ruled_out(first),
                 *(_beside(findings, measure) for measure in beside),
             ]
@@ -221,6 +226,8 @@ def finding_in_words(claim: Claim, finding: Finding) -> str:
     ours = gain_in_words(claim, finding)
     if not finding.printed > 0:
         return ours
+    if finding.low > finding.printed:
+        return f"{ours} That exceeds the printed {points(finding.printed)}."
     rules = "doesn't rule out" if finding.verdict in (HOLDS, UNDECIDED) else "rules out"
     return f"{ours} That {rules} the printed {points(finding.printed)}."
 
@@ -229,9 +236,8 @@ def answers(judged: Iterable[Judged]) -> str:
     """An item of a list for each claim."""
     lines = []
     for claim, (first, *_), _ in judged:
-        lines.append(
-            f"- {badge(first.verdict)} **{claim.text}.** {finding_in_words(claim, first)} {claim.caveat}".strip()
-        )
+        text = f"**{claim.text}.**" if claim.where else f"{claim.text}."
+        lines.append(f"- {badge(first.verdict)} {text} {finding_in_words(claim, first)} {claim.caveat}".strip())
     return "\n".join(lines)
 
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #282a8a97
