@@ -99,10 +99,13 @@ def size_costs(n_subjects: int, n_codes: int) -> dict[str, float]:
 def risk_costs(rows: int) -> dict[str, float]:
     events = random_events(rows, 1_000)
     cohort = events.groupby("subject", as_index=False).agg(prediction_time=("time", "max"))
-    cohort = cohort.assign(label=cohort.index % 5 == 0, age=cohort.index % 90)
+    age = cohort.index % 90
+    cohort = cohort.assign(age=age, label=np.random.default_rng(0).random(len(age)) < age / 200)  # so that trees grow
     model = RiskModel(CycleEncoder(max_steps=0, settings=FULL_SIZE), max_steps=0)
     model.fit(events[events["subject"] < 2_000], cohort[:2_000], covariates=["age"])
-    return {"predict_seconds": seconds(lambda: model.predict(events, at=cohort, covariates=["age"]))}
+    start = time.process_time()
+    model.predict(events, at=cohort, covariates=["age"])
+    return {"predict_cpu_seconds": time.process_time() - start}
 
 
 def streaming_costs(n_subjects: int) -> dict[str, float]:
