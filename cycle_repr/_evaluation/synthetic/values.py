@@ -278,6 +278,9 @@ class Copies(NamedTuple):
     innocent: NDArray[np.bool_]  # those among them that chance explains
 
 
+_SHARING = 4  # a second real holder makes a record's rarest parts twice as common each, so it seems plainer
+
+
 def find_copies(
     keys: list[NDArray[Any]],  # equal for equal records: the training, the held-out and the synthetic ones
     people: list[NDArray[Any]],
@@ -291,7 +294,8 @@ def find_copies(
     shared = detail[held.real.value[by_chance]]
     limit = 2 * shared.max(initial=np.log(len(held.real.value) * len(held.made.value)))
     telling = detail > np.log(held.real.n_people)
-    found, by_chance = found & telling[held.made.value], by_chance & telling[held.real.value]
+    found &= telling[held.made.value]
+    by_chance &= detail[held.real.value] > np.log(held.real.n_people / _SHARING)
     finding = held.compare(found, by_chance)
     if least_chance > by_chance.mean():
         cluster = cluster_size(held.made.person[found])
