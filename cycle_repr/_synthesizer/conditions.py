@@ -7,6 +7,7 @@ __all__ = ['Draw', 'Test', 'Completed', 'complete', 'complete_or_refuse', 'Schem
            'sample_batches', 'impute_tables']
 
 # %% ../../nbs/library/synthesizer/18_conditions.ipynb #a09abc7e
+import re
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -150,12 +151,16 @@ Test: TypeAlias = Callable[[pd.Series], Rows]  # which cells of a column fit
 
 
 def _read_range(schema: Schema, name: Hashable, wanted: slice) -> Test:
-    if wanted.step is not None or schema.kinds["kind"].iloc[schema.names.index(name)] == "category":
+    def magnitude(end: Any) -> float:
+        return float(magnitudes(as_column(pd.Series([end]), schema.examples[name], labels=False))[0])
+
+    kind = schema.kinds["kind"].iloc[schema.names.index(name)]
+    if wanted.step is not None or kind == "category":
         raise InputError("A range needs a column of numbers, dates or durations, and no step. For labels, give a list.")
-    low, high = (
-        unbounded if end is None else magnitudes(as_column(pd.Series([end]), schema.examples[name], labels=False))[0]
-        for end, unbounded in ((wanted.start, -np.inf), (wanted.stop, np.inf))
-    )
+    low = -np.inf if wanted.start is None else magnitude(wanted.start)
+    high = np.inf if wanted.stop is None else magnitude(wanted.stop)
+    if kind == "date" and isinstance(wanted.stop, str) and re.fullmatch(r"\d{4}(-\d\d){0,2}", wanted.stop):
+        high = magnitude(str(pd.Period(wanted.stop).asfreq("ms", how="end")))
     if not low <= high:
         raise InputError(f"The range from {wanted.start} to {wanted.stop} is empty.")
     return lambda column: pd.Series(magnitudes(column)).between(low, high).to_numpy()
@@ -202,6 +207,8 @@ def _split_dict(schema: Schema, given: Mapping[Any, Any]) -> tuple[pd.DataFrame,
         with naming(f"Column {name!r}"):
             if isinstance(wanted, dict) or (isinstance(wanted, (slice, *_LISTS)) and name in schema.ids):
                 raise InputError("It takes one value. For a value in each row, pass a DataFrame.")
+            if isinstance(wanted, tuple | pd.Interval) and type(wanted) not in map(type, schema.examples.get(name, [])):
+                raise InputError(f"{wanted} is none of its values. Write a range as slice(low, high), or give a list.")
             if isinstance(wanted, slice):
                 tests[name] = _read_range(schema, name, wanted)
             elif isinstance(wanted, _LISTS) and len(wanted) != 1:

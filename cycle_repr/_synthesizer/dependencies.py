@@ -30,7 +30,7 @@ def _is_exception(counts: pd.Series) -> NDArray[np.bool_]:
     return np.asarray(counts.index.get_level_values("a").duplicated())
 
 # %% ../../nbs/library/synthesizer/10_dependencies.ipynb #75203760
-_EVIDENCE, _MOST_EXCEPTIONS = 20, 0.02
+_EVIDENCE = 20
 
 
 def _chance_of_disagreeing(codes: NDArray[Any]) -> float:
@@ -43,8 +43,7 @@ def _determines(a: NDArray[Any], b: NDArray[Any]) -> bool:
     counts = _pair_counts(a, b)
     exceptions = _is_exception(counts)
     expected = (counts.sum() - (~exceptions).sum()) * _chance_of_disagreeing(b[a >= 0])
-    allowed = min(expected / _EVIDENCE, _MOST_EXCEPTIONS * counts.sum())
-    return bool(expected >= _EVIDENCE and counts[exceptions].sum() <= allowed)
+    return bool(expected >= _EVIDENCE and counts[exceptions].sum() <= expected / _EVIDENCE)
 
 # %% ../../nbs/library/synthesizer/10_dependencies.ipynb #43f508bc
 _QUICK_ROWS = 2_000

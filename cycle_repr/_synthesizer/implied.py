@@ -6,6 +6,7 @@
 __all__ = ['with_implied_rules']
 
 # %% ../../nbs/library/synthesizer/23_implied.ipynb #7212f1cb
+import calendar
 import re
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -17,11 +18,12 @@ import pandas as pd
 from .formulas import Formula
 from .rules import MAX_FORMULAS, Rules
 from .._tables.kinds import natively, words_of
-from .._tables.rare import OTHER
+from .._tables.rare import is_other
 
 # %% ../../nbs/library/synthesizer/23_implied.ipynb #784c973c
 _MONTHS = list(pd.date_range("2000", periods=12, freq="MS").month_name().str.lower())
 _MOST_VALUES = 200
+_MOST_CODES = 2  # for "unknown" and the like
 
 
 def _whole_number(value: Any) -> int | None:
@@ -31,13 +33,14 @@ def _whole_number(value: Any) -> int | None:
     return next((at for at, name in enumerate(_MONTHS, 1) if len(text) >= 3 and name.startswith(text)), None)
 
 
-def _date_part(column: pd.Series) -> dict[Any, int]:
-    """The number that each of a column's values stands for. It is empty if one of them stands for none."""
-    values = column.dropna().drop_duplicates()
+def _date_part(column: pd.Series, low: int, high: int) -> dict[Any, int]:
+    """The number from `low` to `high` that each value stands for. It is empty if the column holds something else."""
+    values = column[~is_other(column)].dropna().drop_duplicates()
     if len(values) > _MOST_VALUES or "`" in str(column.name):
         return {}
-    numbers = {value: _whole_number(value) for value in values if not (isinstance(value, str) and value == OTHER)}
-    return {value: number for value, number in numbers.items() if number is not None and None not in numbers.values()}
+    numbers = {value: _whole_number(value) for value in values}
+    part = {value: number for value, number in numbers.items() if number is not None and low <= number <= high}
+    return part if len(numbers) - len(part) <= _MOST_CODES else {}
 
 
 def _among(name: Hashable, part: Mapping[Any, int], numbers: Collection[int]) -> str | None:
@@ -53,7 +56,7 @@ _PARTS = {
     "day": r"\b(?:day(?: of(?: the)? month)?|dom|dd|d)\b",
 }
 _SHORT_MONTHS = (4, 6, 9, 11)
-_EVIDENCE = 10  # impossible dates that were to be expected
+_EVIDENCE, _EVIDENCE_OF_NEIGHBOURS = 10, 1  # impossible dates that were to be expected
 
 
 def _stem(name: Hashable, part: str) -> str | None:
@@ -62,45 +65,50 @@ def _stem(name: Hashable, part: str) -> str | None:
     return " ".join(stem.split()) if found else None
 
 
-def _are_month_and_day(months: pd.Series, days: pd.Series) -> bool:
+def _are_month_and_day(months: pd.Series, days: pd.Series, neighbours: bool) -> bool:
     short, february = months.isin(_SHORT_MONTHS), months == 2
-    impossible = ((short & (days == 31)) | (february & (days > 29))).sum()
-    expected = short.sum() * (days == 31).mean() + february.sum() * (days > 29).mean()
+    impossible = ((short & (days == 31)) | (february & days.isin([30, 31]))).sum()
+    expected = short.sum() * (days == 31).mean() + february.sum() * days.isin([30, 31]).mean()
     stem = _stem(months.name, "month")
     if stem is not None and stem == _stem(days.name, "day"):
         return bool(impossible <= expected / 4)
-    return bool(impossible == 0 and expected >= _EVIDENCE)
+    return bool(impossible == 0 and expected >= (_EVIDENCE_OF_NEIGHBOURS if neighbours else _EVIDENCE))
 
 # %% ../../nbs/library/synthesizer/23_implied.ipynb #ea73de77
 def _common_year(name: Hashable, part: Mapping[Any, int]) -> str | None:
     """A formula that says that the year is no leap year."""
     if any(isinstance(value, str) for value in part):
-        leap = _among(name, part, [year for year in part.values() if pd.Timestamp(year, 1, 1).is_leap_year])
+        leap = _among(name, part, [year for year in part.values() if calendar.isleap(year)])
         return f"not {leap}" if leap else f"`{name}` is not None"
     return f"(`{name}` % 4 != 0 or `{name}` in [1900, 2100])"
 
 
 def _date_rules(real: pd.DataFrame, protected: pd.DataFrame) -> Iterator[str]:
     names = list(real)
-    parts = {name: part for name, column in protected.items() if (part := _date_part(column))}
-    numbers = {name: real[name].map(_whole_number, na_action="ignore").astype(float) for name in parts}
-    months = [name for name in parts if numbers[name].dropna().between(1, 12).all()]
-    days = [name for name in parts if numbers[name].min() >= 1 and 29 <= numbers[name].max() <= 31]
-    years = [name for name in parts if numbers[name].dropna().between(1_800, 2_200).all()]
+
+    def parts(low: int, high: int) -> dict[Hashable, dict[Any, int]]:
+        return {name: part for name, column in protected.items() if (part := _date_part(column, low, high))}
+
+    def numbers(name: Hashable) -> pd.Series:
+        return real[name].map({value: _whole_number(value) for value in real[name].dropna().unique()}).astype(float)
+
+    months = parts(1, 12)
+    days = {name: part for name, part in parts(1, 31).items() if max(part.values()) >= 29}
+    years = {name: part for name, part in parts(0, 99).items() if _stem(name, "year") is not None} | parts(1_800, 2_200)
     for month, day in product(months, days):
-        if not _are_month_and_day(numbers[month], numbers[day]):
+        distance = {name: abs(at - names.index(month)) for at, name in enumerate(names)}
+        if month == day or not _are_month_and_day(numbers(month), numbers(day), neighbours=distance[day] == 1):
             continue
-        february = _among(month, parts[month], [2])
+        february = _among(month, months[month], [2])
         never = [
-            [_among(month, parts[month], _SHORT_MONTHS), _among(day, parts[day], [31])],
-            [february, _among(day, parts[day], [30, 31])],
+            [_among(month, months[month], _SHORT_MONTHS), _among(day, days[day], [31])],
+            [february, _among(day, days[day], [30, 31])],
         ]
         if years:
-            distance = {name: abs(names.index(name) - names.index(month)) for name in years}
             year = min(years, key=lambda name: (_stem(name, "year") != _stem(month, "month"), distance[name]))
-            leap_days = (numbers[month] == 2) & (numbers[day] == 29)
-            if (numbers[year][leap_days].dropna() % 4 == 0).all():
-                never.append([february, _among(day, parts[day], [29]), _common_year(year, parts[year])])
+            leap_days = (numbers(month) == 2) & (numbers(day) == 29)
+            if (numbers(year)[leap_days].dropna() % 4 == 0).all():
+                never.append([february, _among(day, days[day], [29]), _common_year(year, years[year])])
         yield from (f"not ({' and '.join(map(str, terms))})" for terms in never if all(terms))
 
 # %% ../../nbs/library/synthesizer/23_implied.ipynb #c30ed7ef

@@ -37,12 +37,12 @@ def test_the_rows_of_one_sample_are_independent():
     assert samples.mean(1).std(0) / (samples.std((0, 1)) / 100**0.5) == pytest.approx([1, 1], abs=0.15)
 
 
-@pytest.mark.parametrize("min_count", [1, 5])
+@pytest.mark.parametrize(("min_count", "errors"), [(1, 0.003), (5, 0.003), (5, 0.03)])
 @pytest.mark.parametrize("order", [["state", "country"], ["country", "state"]], ids="".join)
-def test_a_few_typing_errors_do_not_hide_a_look_up(order, min_count):
+def test_a_few_typing_errors_do_not_hide_a_look_up(order, min_count, errors):
     rng, n = np.random.default_rng(0), 6_000
     state = rng.integers(150, size=n)
-    country = np.where(rng.random(n) < 0.003, rng.integers(20, size=n), state % 20)
+    country = np.where(rng.random(n) < errors, rng.integers(20, size=n), state % 20)
     model = fitted(pd.DataFrame({"state": state, "country": country})[order], categorical=order, min_count=min_count)
     for rows in (model.sample(2_000), model.sample(200, given={"country": 3})):
         assert (rows["state"] % 20 != rows["country"]).mean() < 0.005
@@ -59,6 +59,8 @@ SPELLINGS = {
     "month names": lambda: (t := in_parts(600)).assign(month=pd.to_datetime(t).dt.strftime("%b")),
     "padded text": lambda: in_parts(900).map("{:02}".format),
     "no telling names": lambda: in_parts(2_000).set_axis(["rok", "mesic", "den"], axis=1),
+    "few rows, and no telling names": lambda: in_parts(200).set_axis(["rok", "mesic", "den"], axis=1),
+    "two-digit years": lambda: (t := in_parts(900)).assign(year=t["year"] - 2000),
     "a typing error": lambda: pd.concat([in_parts(900), pd.DataFrame({"year": [2020], "month": 2, "day": 31})]),
 }
 
@@ -67,8 +69,18 @@ SPELLINGS = {
 def test_a_year_a_month_and_a_day_make_a_real_date(spelling, tmp_path):
     fitted(SPELLINGS[spelling]()).save(tmp_path)
     rows = CoDi.load(tmp_path).sample(5_000).dropna().convert_dtypes().astype(str)
-    pattern = "%Y-%b-%d" if spelling == "month names" else "%Y-%m-%d"
+    pattern = {"month names": "%Y-%b-%d", "two-digit years": "%y-%m-%d"}.get(spelling, "%Y-%m-%d")
     assert pd.to_datetime(rows.agg("-".join, axis=1), format=pattern, errors="coerce").notna().all()
+
+
+def test_codes_for_an_unknown_month_or_day_are_kept_and_the_other_dates_are_real():
+    table = in_parts(900)
+    table.loc[:39, "month"] = 99
+    table.loc[20:79, "day"] = 0
+    rows = fitted(table).sample(5_000)
+    assert (rows["month"] == 99).any()
+    assert (rows["day"] == 0).any()
+    assert pd.to_datetime(rows.query("month != 99 and day != 0"), errors="coerce").notna().all()
 
 
 def test_two_dates_in_parts_are_not_mixed_up():
@@ -111,6 +123,21 @@ def test_given_takes_ranges_and_lists(patients):
     assert rows["weight"].median() == pytest.approx(80, abs=2)
     assert set(model.sample(50, given={"age": range(30, 33)})["age"]) == {30, 31, 32}
     assert model.sample(0, given=given).empty
+
+
+def test_a_range_of_dates_runs_to_the_end_of_its_last_day_or_month():
+    hours = pd.to_timedelta(np.random.default_rng(0).integers(24 * 90, size=400), "h")
+    model = fitted(pd.DataFrame({"at": pd.Timestamp("2024-01-01", tz="Europe/Oslo") + hours}))
+    one_day = model.sample(100, given={"at": slice("2024-02-10", "2024-02-10")})["at"]
+    assert set(one_day.dt.strftime("%m-%d")) == {"02-10"}
+    assert one_day.dt.hour.max() > 18
+    assert model.sample(300, given={"at": slice("2024-02", "2024-02")})["at"].dt.day.max() == 29
+
+
+@pytest.mark.parametrize("wanted", [(70, 80), pd.Interval(70, 80)], ids=str)
+def test_a_pair_is_neither_a_range_nor_a_list(patients, wanted):
+    with pytest.raises(InputError, match=r"Write a range as slice\(low, high\)"):
+        patients[1].sample(5, given={"age": wanted})
 
 
 @pytest.mark.parametrize("draws", [None, 2])

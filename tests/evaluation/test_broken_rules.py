@@ -91,3 +91,5 @@ def test_impossible_pairs_are_listed_despite_typing_errors_and_name_no_rare_valu
     found = broken_rules(real, synthetic)
     assert found.loc["state nearly determines country", ["broken", "pairs"]].tolist() == [30, "n0 with n5 (300)"]
     assert broken_rules(real, synthetic, hidden=["state"])["pairs"].tolist() == [""]
+    with_blanks = (table.assign(country=table["country"].mask(table.index % 10 == 5)) for table in (real, synthetic))
+    assert broken_rules(*with_blanks).loc["state nearly determines country", "pairs"] == "n0 with n5 (270)"

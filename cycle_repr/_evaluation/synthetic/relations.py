@@ -139,11 +139,15 @@ def _identities(columns: list[_Column]) -> Iterator[tuple[Hashable, set[Hashable
                     yield target.name, names, broken
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #4f225ad1
-_MOST_EXCEPTIONS, _FEWER_THAN_SHUFFLED, _FIRST_ROWS = 0.02, 20, 1_000
+_FEWER_THAN_SHUFFLED, _FIRST_ROWS = 20, 1_000
 
 
 def _conflicts(keys: NDArray[Any], values: NDArray[Any]) -> int:
-    """How many rows lack the commonest value of their key. Both are codes from 0."""
+    """How many rows lack the commonest value of their key. Both are codes from 0, or -1 for a blank."""
+    known = (keys >= 0) & (values >= 0)
+    if not known.any():
+        return 0
+    keys, values = keys[known], values[known]
     pairs, counts = np.unique(keys * (values.max() + 1) + values, return_counts=True)
     commonest = np.zeros(keys.max() + 1, int)
     np.maximum.at(commonest, pairs // (values.max() + 1), counts)
@@ -152,11 +156,10 @@ def _conflicts(keys: NDArray[Any], values: NDArray[Any]) -> int:
 
 def _exceptions(keys: NDArray[Any], values: NDArray[Any]) -> int | None:
     """How many real rows are exceptions, or None if the `keys` don't determine the `values`."""
-    if _conflicts(keys[:_FIRST_ROWS], values[:_FIRST_ROWS]) > 3 * _MOST_EXCEPTIONS * _FIRST_ROWS:
+    if _conflicts(keys[:_FIRST_ROWS], values[:_FIRST_ROWS]) > 2 * _FIRST_ROWS / _FEWER_THAN_SHUFFLED:
         return None
     found, shuffled = _conflicts(keys, values), _conflicts(keys, _shuffle(values))
-    holds = shuffled >= _EVIDENCE and found <= min(_MOST_EXCEPTIONS * len(keys), shuffled / _FEWER_THAN_SHUFFLED)
-    return found if holds else None
+    return found if shuffled >= _EVIDENCE and found <= shuffled / _FEWER_THAN_SHUFFLED else None
 
 # %% ../../../nbs/library/evaluation/synthetic/07_relations.ipynb #67fdff29
 _PAIRS_SHOWN = 5
@@ -165,7 +168,7 @@ _PAIRS_SHOWN = 5
 def _impossible_pairs(rows: pd.DataFrame, may_name: Callable[[Hashable], pd.Series]) -> str:
     rows = rows.astype(object)
     shown = rows[np.all([rows[name].isin(may_name(name).astype(object)) for name in rows], axis=0)]
-    counts = shown.value_counts(dropna=False)[:_PAIRS_SHOWN]
+    counts = shown.value_counts()[:_PAIRS_SHOWN]
     return "; ".join(f"{str(a)[:60]} with {str(b)[:60]} ({count:,})" for (a, b), count in counts.items())
 
 
@@ -175,20 +178,18 @@ def _determinations(
     codes: dict[Hashable, NDArray[Any]] = {}
     n = len(real)
     for name in real:
-        if len(codes) < _MAX_COLUMNS and 2 <= real[name].nunique(dropna=False) <= n / 2:
-            both = pd.concat(
-                [table[name].astype(object).where(table[name].notna(), None) for table in (real, synthetic)]
-            )
-            codes[name] = pd.factorize(both, use_na_sentinel=False)[0]
+        if len(codes) < _MAX_COLUMNS and 2 <= real[name].nunique() <= n / 2:
+            codes[name] = pd.factorize(pd.concat([real[name].astype(object), synthetic[name].astype(object)]))[0]
 
     for a, b in combinations(codes, 2):
         ways = {(key, value): _exceptions(codes[key][:n], codes[value][:n]) for key, value in [(a, b), (b, a)]}
         exceptions = {way: count for way, count in ways.items() if count is not None}
         if not exceptions:
             continue
-        pairs = codes[a] * (codes[b].max() + 1) + codes[b]
-        has_real_key = np.any([np.isin(codes[key][n:], codes[key][:n]) for key, _ in exceptions], axis=0)
-        broken = has_real_key & ~np.isin(pairs[n:], pairs[:n])
+        known = (codes[a] >= 0) & (codes[b] >= 0)
+        pairs = np.where(known, codes[a] * (codes[b].max() + 1) + codes[b], -1)
+        has_real_key = np.any([np.isin(codes[key][n:], codes[key][:n][known[:n]]) for key, _ in exceptions], axis=0)
+        broken = known[n:] & has_real_key & ~np.isin(pairs[n:], pairs[:n])
         if broken.mean() > 2 * max(exceptions.values()) / n:
             key, value = next(iter(exceptions))
             nearly = "nearly " if any(exceptions.values()) else ""
