@@ -4,7 +4,7 @@
     python benchmarks/tables.py default CART ARF TabularARGN references     # on every table
     python benchmarks/tables.py paper TabCascade --tables default
     python benchmarks/tables.py default --tables magic --tuning --set anchors=0
-    python benchmarks/tables.py default --min-counts 1 5                    # what the five-people rule costs
+    python benchmarks/tables.py default --min-counts 1                      # what the five-people rule costs
 
 CYCLE_REPR_DATA names the folder with tables/. ARF, TabularARGN and TabCascade need the environments that
 benchmarks/peers/ sets up. paper is the published CoDi, trained for the 1,200 steps of 256 rows of the ablation.

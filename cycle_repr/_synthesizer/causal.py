@@ -185,8 +185,10 @@ class CellReader(nn.Module):
 
 # %% ../../nbs/library/synthesizer/13_causal.ipynb #b9ea2ccb
 _MOST_LOGIT = 30.0  # keeps exp finite
-_LATER_PENALTY = 0.08  # a stronger one costs imputation its accuracy
-_HEAD_DROPOUT = 0.4  # as a share of the trunks'
+_LATER_LASSO = 0.2  # beside the first trunk's; a stronger one costs imputation its accuracy
+_RIDGE = 0.12  # likewise
+_FEWEST_ROWS = 400  # with fewer, a lasso that went on growing would erase even the strongest relations
+_ROWS_FOR_DENSITIES = 3_000  # with so many, the densities' ridge is twice the others'
 
 
 class CausalNetwork(nn.Module):
@@ -226,7 +228,6 @@ class CausalNetwork(nn.Module):
         self.later = CausalTrunk(n_columns, n_in, n_units, n_head, s.depth, s.dropout)
         self.filling = nn.Parameter(torch.zeros(n_columns, n_head, 1))  # says that blanks are hidden
         self.head = nn.Parameter(0.7 * torch.randn(n_columns, 2 * n_head, n_head) / math.sqrt(n_head))
-        self.dropout = nn.Dropout(_HEAD_DROPOUT * s.dropout)
         self.level_weights = nn.Parameter(torch.zeros(sum(self.sizes), n_head))
         self.level_bias = nn.Parameter(torch.zeros(sum(self.sizes)))
         self.mixture_weights = nn.Parameter(0.01 * torch.randn(n_numbers, n_outputs, n_head))
@@ -248,7 +249,7 @@ class CausalNetwork(nn.Module):
 
     def combine(self, features: Tensor, columns: slice = slice(None)) -> Tensor:
         """Each column's own layer."""
-        return torch.add(features, self.dropout(_gate(torch.bmm(self.head[columns], features)))) / 2
+        return torch.add(features, _gate(torch.bmm(self.head[columns], features))) / 2
 
     def level_logits(self, hidden: Tensor, columns: slice = slice(None)) -> Tensor:
         """The logits of the levels of these `columns`, as (levels, rows)."""
@@ -276,13 +277,13 @@ class CausalNetwork(nn.Module):
             copy_logits - 2 * _MOST_LOGIT * (1 - copyable * anchored),
         )
 
-    def group_lasso(self) -> Tensor:
-        return self.earlier.group_lasso() + _LATER_PENALTY * self.later.group_lasso()
-
-    def ridge(self) -> Tensor:
-        """The sum of the squared weights outside the trunks."""
-        others = [*self.reader.parameters(), self.head, self.level_weights, self.mixture_weights, self.slopes]
-        return torch.stack([weights.square().sum() for weights in others]).sum()
+    def penalty(self, n_rows: int) -> Tensor:
+        """The negative log prior of the weights, for each of the table's `n_rows`."""
+        lasso = self.earlier.group_lasso() + _LATER_LASSO * self.later.group_lasso()
+        others = [*self.reader.parameters(), self.head, self.level_weights, self.slopes]
+        ridge = torch.stack([weights.square().sum() for weights in others]).sum()
+        ridge = ridge + (1 + _ROWS_FOR_DENSITIES / n_rows) * self.mixture_weights.square().sum()
+        return lasso / max(n_rows, _FEWEST_ROWS) + _RIDGE * ridge / n_rows
 
 # %% ../../nbs/library/synthesizer/13_causal.ipynb #671d9fff
 def cross_entropy(network: CausalNetwork, cells: Mapping[str, Tensor], logits: Tensor, mixture: Mixture) -> Tensor:

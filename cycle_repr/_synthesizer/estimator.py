@@ -20,14 +20,14 @@ import torch
 from torch import Tensor
 
 from .._arguments import warning_once, whole_number
-from .cascade import SavedCascade, draw_from_cascade
+from .cascade import SavedCascade
 from .coevolving import TableObjective, check_conditions, co_evolve
 from .columns import TableLayout, encode_table, layout_from_json
 from .conditions import Condition, Draw, Schema, impute_tables, read_condition, sample_batches
-from .drawing import CausalObjective, draw_cells, fit_design
+from .drawing import CausalObjective, fit_design
 from .implied import with_implied_rules
 from .labels import FreshIds, seed_given
-from .levels import LevelLayout, fit_layout
+from .levels import LevelLayout, draw_cells, fit_layout
 from .protection import Protected, Protection, protect_table, refuse_few_people, warn_of_losses
 from .rules import Rules, fit_rules, protect_rules
 from .scaling import is_continuous
@@ -51,7 +51,6 @@ from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/07_estimator.ipynb #407263cf
 _Model: TypeAlias = CausalObjective | TableObjective | SavedCascade
-_DRAW: dict[type, Any] = {CausalObjective: draw_cells, TableObjective: co_evolve, SavedCascade: draw_from_cascade}
 
 
 def _build(
@@ -229,7 +228,7 @@ class CoDi(Estimator):
         device = pick_device(self.device)
         model: Any = (self.model_ if device.type == "cpu" else deepcopy(self.model_).to(device)).eval()
         generator = torch.Generator(device).manual_seed(seed_for(seed, "synthetic rows"))
-        return partial(_DRAW[type(model)], model, generator)
+        return partial(co_evolve if isinstance(model, TableObjective) else draw_cells, model, generator)
 
     def _examine(self, whole: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Protection]:
         """A checked table without its ids, its columns' kinds, and its people. This refuses what can't be learned."""
@@ -263,7 +262,7 @@ class CoDi(Estimator):
         objective, tensors = _build(protected, s, rules, seed, self._with_max_steps)
         s, described = objective.settings, _describe_columns(whole, kinds, objective.layout, rules)
         schema = _schema_of(objective, described, ids, rules)
-        examples, held_out, held = split_rows(tensors, protection.people, s, protection.min_count, seed)
+        examples, held_out, held = split_rows(tensors, protection.people, s, seed)
         warn_of_losses(protected, len(whole))
         monitor = tuple(objective.chains) if isinstance(objective, TableObjective) else ("rows", "holes")
         return TrainingJob(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_KNOTS', 'to_scores', 'to_positions', 'position_spans', 'knot_positions', 'fit_knots', 'interpolate_knots',
-           'locate_among_knots', 'is_continuous']
+           'is_continuous']
 
 # %% ../../nbs/library/synthesizer/01_scaling.ipynb #8588b971
 from collections.abc import Sequence
@@ -56,11 +56,6 @@ def fit_knots(values: NDArray[Any], scaling: str, most: int = MAX_KNOTS) -> NDAr
 def interpolate_knots(knots: Sequence[float], positions: NDArray[Any]) -> NDArray[Any]:
     """The values at `positions`."""
     return np.asarray(np.interp(positions, knot_positions(len(knots)), knots))
-
-
-def locate_among_knots(knots: Sequence[float], values: NDArray[Any]) -> NDArray[Any]:
-    """The positions of `values`."""
-    return np.asarray(np.interp(values, knots, knot_positions(len(knots))))
 
 # %% ../../nbs/library/synthesizer/01_scaling.ipynb #890783a1
 def is_continuous(kind: pd.Series, n_rows: int, s: Settings) -> bool:

@@ -220,7 +220,7 @@ def test_batches_with_one_seed_and_different_given_values_share_no_id():
 def test_early_stopping_holds_out_whole_people():
     people = np.arange(600) % 60
     tensors = {"spans": torch.from_numpy(people)}
-    train, held_out, n_held = split_rows(tensors, people, Settings(batch_size=8, held_out=0.15), 5, 0)
+    train, held_out, n_held = split_rows(tensors, people, Settings(batch_size=8, held_out=0.15), 0)
     seen, unseen = (set(part.tensors["spans"].tolist()) for part in (train, held_out))
     assert (len(seen), len(unseen), n_held) == (51, 9, 90)
     assert not seen & unseen
