@@ -2,7 +2,7 @@
 
     python tools/check_site.py _docs [--screenshots FOLDER]
 
-It also types a few searches, and checks which page comes first.
+It also moves every slider, types a few searches, and checks which page comes first.
 It uses the browser that CHROMIUM names, or else a Chromium or Chrome on PATH.
 """
 
@@ -89,6 +89,16 @@ def _broken(site: Path, links: list[str], ids: dict[Path, set[str]]) -> Iterator
             yield f"broken link: {link}"
 
 
+def _slider_problems(page: Page) -> Iterator[str]:
+    """Move each slider from one end to the other, which must change what the page says."""
+    for slider in page.locator("input[type=range]").all():
+        slider.press("Home")
+        before = page.inner_text("body")
+        slider.press("End")
+        if page.inner_text("body") == before:
+            yield "a slider that does nothing"
+
+
 def _first_result(page: Page, query: str) -> str | None:
     """Type `query` in the front page's search box. The answer is the first result's page and anchor."""
     page.goto(f"{ORIGIN}/index.html")
@@ -121,6 +131,7 @@ def check(
                     problems.append(f"wider than a {label} window")
                 if screenshots:
                     page.screenshot(path=screenshots / label / f"{name}.png", full_page=True)
+            problems.extend(_slider_problems(page))
             found[path], links[path], ids[path] = problems + seen["problems"], seen["links"], set(seen["ids"])
             problems.clear()
         for query, wanted in searches.items():

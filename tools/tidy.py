@@ -16,11 +16,11 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def is_housekeeping(source: str) -> bool:
-    """Whether the site leaves this code out, or folds it because it only draws a figure."""
+    """Whether the site leaves this code out, or folds it as a figure or a definition. Settings stay open."""
     directives = dict(re.findall(r"(?m)^#\| ([\w-]+):? *(.*)$", source))
     if NOT_ON_THE_SITE & directives.keys() or directives.get("echo") == "false":
         return True
-    return "code-fold" in directives and "fig-alt" in directives
+    return "code-fold" in directives and ("fig-alt" in directives or "exports" in directives)
 
 
 def is_progress_bar(output: dict[str, Any]) -> bool:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .histories import DAY, Histories
-from .ragged import Ragged, ragged_sum, send, slices, spans
+from .ragged import Ragged, ragged_mean, ragged_sum, send, slices, spans
 
 # %% ../../nbs/library/sequences/04_visits.ipynb #1d8305ce
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Caps:
 def count_cuts(histories: Histories, owner: Tensor, end: Tensor, caps: Caps) -> dict[str, int]:
     """Count the rows' visits and codes, and those that the caps leave out."""
     start, (first, size) = histories.visit_bounds[owner], caps.window(histories, owner, end)
-    kept = torch.nn.functional.pad(histories.token_bounds.diff().clamp(max=caps.codes).cumsum(0), (1, 0))
+    kept = F.pad(histories.token_bounds.diff().clamp(max=caps.codes).cumsum(0), (1, 0))
     visits = int((end - start).sum())
     codes = int((histories.token_bounds[end] - histories.token_bounds[start]).sum())
     codes_kept = int((kept[first + size] - kept[first]).sum())
@@ -61,6 +62,26 @@ class Visits(NamedTuple):
     elapsed: Tensor | None = None  # (histories,) days from the last visit to the prediction time; 0 without dates
     covariates: Tensor | None = None  # (histories, features)
 
+    def per_visit(self, values: Tensor) -> Tensor:
+        """From (histories, ...) to (visits, ...): each visit gets its history's value."""
+        return values.index_select(0, self.rows.owner)
+
+    def mean_per_history(self, values: Tensor) -> Tensor:
+        """From (visits, ...) to (histories, ...): the mean over each history's visits."""
+        return ragged_mean(values, self.rows)
+
+    def by_position(self, table: Tensor) -> Tensor:
+        """Each visit's row of `table`, in which row 0 is for a history's last visit and row 1 for the one before."""
+        return table.index_select(0, self.rows.items)
+
+    def sum_over_codes(self, table: Tensor, weights: Tensor | None = None) -> Tensor:
+        """For each visit, the sum of its codes' rows of `table`, with a weight for each code of each visit."""
+        return F.embedding_bag(self.codes.items, table, self.codes.start, mode="sum", per_sample_weights=weights)
+
+    def occurrences(self) -> tuple[Tensor, Tensor]:
+        """The history and the token of every code of every visit."""
+        return self.rows.owner.index_select(0, self.codes.owner), self.codes.items
+
 # %% ../../nbs/library/sequences/04_visits.ipynb #f0a0d297
 def _older_counts(histories: Histories, start: Tensor, first: Tensor, end: Tensor) -> Tensor:
     seen = spans(histories.novel_bounds[start], histories.novel_bounds[end] - histories.novel_bounds[start])
@@ -70,7 +91,7 @@ def _older_counts(histories: Histories, start: Tensor, first: Tensor, end: Tenso
 # %% ../../nbs/library/sequences/04_visits.ipynb #ec329ae7
 def time_since_visit(histories: Histories, owner: Tensor, end: Tensor, now: Tensor) -> Tensor:
     """The time from each past's last visit to `now`, in days if there are dates. That of an empty past is 0."""
-    last = torch.nn.functional.pad(histories.time, (1, 0))[end]
+    last = F.pad(histories.time, (1, 0))[end]
     return (now - last).float() * (end > histories.visit_bounds[owner]) / (DAY if histories.dated else 1)
 
 # %% ../../nbs/library/sequences/04_visits.ipynb #ad762ec9

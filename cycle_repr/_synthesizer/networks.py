@@ -14,15 +14,8 @@ from torch.nn import functional as F
 
 from .columns import CategoricalColumn, level_frequencies
 from .settings import DiffusionSettings, make_schedule
-from cycle_repr.codi.coevolution import (
-    MixedRows,
-    _CategoryNetwork,
-    _cosines,
-    _first_levels,
-    _LevelVectors,
-    _NumberNetwork,
-    _UNet,
-)
+from ..codi._details import _CategoryNetwork, _LevelVectors, _NumberNetwork
+from ..codi.coevolution import MixedRows, _cosines, _first_levels, _UNet
 
 # %% ../../nbs/library/synthesizer/02_networks.ipynb #e12287b1
 def _cosine_basis(column: CategoricalColumn, count: int) -> Tensor:

@@ -19,7 +19,7 @@ from typing import Any
 import pandas as pd
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
+from tqdm import tqdm  # in text: a notebook that is saved with the widget reopens with an error
 
 from .._arguments import whole_number
 from cycle_repr._training.checkpoints import (

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ._details import _CategoryNetwork, _LevelVectors, _NumberNetwork
 from ..diffusion import gaussian, multinomial
 from ..diffusion.schedules import Schedule
 from ..errors import InputError
@@ -57,26 +58,20 @@ class _UNet(nn.Module):
         self.steps = nn.ModuleList(nn.Linear(8, size) for size in (b, c, c, b, a))
 
     def forward(self, x: Tensor, step: Tensor) -> Tensor:
-        skips: list[Tensor] = []
-        for depth, (layer, embed_step) in enumerate(zip(self.layers, self.steps, strict=True)):
-            x = F.relu(layer(x if depth < 3 else torch.cat([x, skips.pop()], dim=1)) + embed_step(step))
-            skips += [x] * (depth < 2)
-        return x
+        def layer(depth: int, inputs: Tensor) -> Tensor:
+            return F.relu(self.layers[depth](inputs) + self.steps[depth](step))
+
+        first = layer(0, x)  # (rows, 128) at the paper's width
+        second = layer(1, first)  # (rows, 256)
+        x = layer(2, second)  # (rows, 256)
+        x = layer(3, torch.cat([x, second], dim=1))  # (rows, 128)
+        return layer(4, torch.cat([x, first], dim=1))  # (rows, 64)
 
 # %% ../../nbs/codi/01_coevolution.ipynb #9f6b3274
 def _cosines(u: Tensor, count: int) -> Tensor:
     return torch.cos(math.pi * u[:, None] * torch.arange(1, count + 1, device=u.device))  # (len(u), count)
 
 # %% ../../nbs/codi/01_coevolution.ipynb #d49c3b9e
-class _LevelVectors(nn.Module):
-    def __init__(self, initial: Tensor) -> None:
-        super().__init__()
-        self.own = nn.Parameter(initial)  # (levels, width)
-
-    def forward(self) -> Tensor:
-        return self.own
-
-
 def _first_levels(sizes: Sequence[int]) -> Tensor:
     return torch.tensor([0, *sizes]).cumsum(0)[:-1]  # where each column's levels start
 
@@ -97,34 +92,6 @@ class _Trunk(nn.Module):
         if len(self.first):
             x = x + F.embedding_bag(noisy.categories + self.first, self.levels().float(), mode="sum")
         return self.body(x, _cosines((t + 0.5) / self.steps, 8))
-
-# %% ../../nbs/codi/01_coevolution.ipynb #af6b8080
-class _NumberNetwork(nn.Module):
-    def __init__(self, trunk: Any, n_numbers: int) -> None:
-        super().__init__()
-        self.trunk, self.out = trunk, nn.Linear(trunk.size, 2 * n_numbers)
-        self.by_step = nn.Parameter(torch.zeros(trunk.steps, 3 * n_numbers))
-        for parameter in self.out.parameters():
-            nn.init.zeros_(parameter)
-
-    def outputs(self, noisy: MixedRows, t: Tensor) -> tuple[Tensor, Tensor]:
-        first, second = self.out(self.trunk(noisy, t)).float().chunk(2, dim=1)
-        log_scale, gain, shift = (3 * F.embedding(t, self.by_step)).chunk(3, dim=1)  # tripled, to learn them faster
-        return first * log_scale.exp() + gain * noisy.numbers, second + shift
-
-    def forward(self, noisy: MixedRows, t: Tensor) -> Any:
-        return self.outputs(noisy, t)[0]  # (rows, continuous columns)
-
-# %% ../../nbs/codi/01_coevolution.ipynb #f8e61c2d
-class _CategoryNetwork(nn.Module):
-    def __init__(self, trunk: Any, bias: Tensor) -> None:
-        super().__init__()
-        self.trunk, self.out = trunk, _LevelVectors(torch.zeros(len(bias), trunk.size))
-        self.bias = nn.Parameter(bias)
-
-    def forward(self, noisy: MixedRows, t: Tensor) -> Tensor:
-        logits = F.linear(self.trunk(noisy, t), self.out(), self.bias)  # (rows, levels)
-        return logits.float().clamp(-40, 40)  # so that no probability rounds to zero
 
 # %% ../../nbs/codi/01_coevolution.ipynb #2629979e
 class NumberDiffusion(nn.Module):

@@ -47,7 +47,7 @@ def triplet_loss(
     """The contrastive loss of each row, from its two distances."""
     return F.relu(to_positive - to_negative + margin)
 
-# %% ../../nbs/codi/02_contrastive.ipynb #10ed1722
+# %% ../../nbs/codi/02_contrastive.ipynb #443a35a7
 def training_losses(
     models: Any,  # a dict or `ModuleDict` of the diffusion models, under "numbers" and "categories"
     clean: MixedRows,  # a batch of real rows, in random order

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._details import _standard_normal
 from .coevolution import CategoryDiffusion, MixedRows, NumberDiffusion
 from ..diffusion import gaussian, multinomial
 
@@ -26,8 +27,7 @@ def _draw_prior(models: Any, n_rows: int, generator: torch.Generator) -> MixedRo
 # %% ../../nbs/codi/03_sampling.ipynb #1677d853
 def _number_step(model: NumberDiffusion, noisy: MixedRows, t: Tensor, generator: torch.Generator) -> Tensor:
     estimate = model.estimate(model.network(noisy, t), noisy, t).clamp(-5, 5)
-    # Only the second draw is used. The first keeps the seeded samples of saved models the same.
-    _, noise = torch.randn(2, *estimate.shape, generator=generator, device=generator.device)
+    noise = _standard_normal(estimate, generator)
     return gaussian.reverse_step(model.schedule, estimate, noisy.numbers, t, noise)
 
 # %% ../../nbs/codi/03_sampling.ipynb #3685901a

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .._sequences.fastformer import AttentionPool, FastformerLayer, FeedForward
-from .._sequences.ragged import ragged_mean
 from .._sequences.visits import Visits
 from .._sequences.vocabulary import CodeTable
 from .transformation import visit_vectors
@@ -41,8 +40,10 @@ class Encoder(nn.Module):
         self.position = nn.Parameter(torch.zeros(max_visits, width))
         self._build_inputs(matrix.shape[1], width)
         self.layers = nn.ModuleList(FastformerLayer(width, heads) for _ in range(depth))
-        self.norm, self.pool = nn.LayerNorm(width), AttentionPool(width, heads)
-        self.widen, self.top = nn.Linear(width, dim), FeedForward(dim, 2 * dim)
+        self.norm = nn.LayerNorm(width)
+        self.pool = AttentionPool(width, heads)
+        self.widen = nn.Linear(width, dim)
+        self.top = FeedForward(dim, 2 * dim)
 
     def forward(
         self,
@@ -50,7 +51,9 @@ class Encoder(nn.Module):
         visits: Visits,  # the batch that they belong to
     ) -> Tensor:
         """The embeddings, of shape (histories, dim)."""
-        return self._output(self._summary(self._inputs(vectors, visits), visits))
+        x = self._inputs(vectors, visits)  # (visits, width)
+        summary = self._summary(x, visits)  # (histories, dim)
+        return self._output(summary)  # (histories, dim)
 
     def embed(
         self,
@@ -62,15 +65,20 @@ class Encoder(nn.Module):
     def _build_inputs(self, visit_dim: int, width: int) -> None:
         self.read = nn.Linear(visit_dim, width)
 
-    def _inputs(self, vectors: Tensor, visits: Visits) -> Tensor:  # (visits, width)
-        return torch.add(self.read(vectors), self.position.index_select(0, visits.rows.items))
+    def _inputs(self, vectors: Tensor, visits: Visits) -> Tensor:
+        """Narrow each visit's vector, and mark its position."""
+        x: Tensor = self.read(vectors)
+        return x + visits.by_position(self.position)
 
-    def _summary(self, x: Tensor, visits: Visits) -> Tensor:  # (histories, dim)
+    def _summary(self, x: Tensor, visits: Visits) -> Tensor:
+        """Let each history's visits exchange information, and pool them into one vector."""
         for layer in self.layers:
-            x = layer(x, visits.rows)
-        return self.widen.forward(self.pool(self.norm(x), visits.rows))
+            x = layer(x, visits.rows)  # `rows` says which visits are of one history
+        pooled = self.pool(self.norm(x), visits.rows)  # (histories, width)
+        return self.widen.forward(pooled)
 
     def _output(self, summary: Tensor) -> Tensor:
+        """The residual network, and then a mean of 0 and a standard deviation of 1."""
         return F.layer_norm(self.top(summary).float(), summary.shape[1:])
 
 # %% ../../nbs/cycle/02_diffusion.ipynb #23781ff9
@@ -87,7 +95,7 @@ class NoisyHistories:
     @cached_property
     def visit_t(self) -> Tensor:
         """Each visit's level of noise, which is its history's."""
-        return self.t.index_select(0, self.visits.rows.owner)
+        return self.visits.per_visit(self.t)
 
     @cached_property
     def noisy(self) -> Tensor:
@@ -105,9 +113,8 @@ def draw_noise(
 ) -> NoisyHistories:
     """The batch with a random level of noise for each history."""
     t = torch.randint(levels or len(schedule), visits.length.shape, generator=generator, device=clean.device)
-    return NoisyHistories(
-        schedule, visits, clean, t, torch.randn(clean.shape, generator=generator, device=clean.device)
-    )
+    noise = torch.randn(clean.shape, generator=generator, device=clean.device)
+    return NoisyHistories(schedule, visits, clean, t, noise)
 
 # %% ../../nbs/cycle/02_diffusion.ipynb #313f8cb7
 def _time_features(t: Tensor) -> Tensor:
@@ -127,9 +134,11 @@ class Denoiser(nn.Module):
         max_visits: int = 4,  # the most visits that a history may have
     ) -> None:
         super().__init__()
-        self.read, self.position = nn.Linear(visit_dim, width), nn.Parameter(torch.zeros(max_visits, width))
+        self.read = nn.Linear(visit_dim, width)
+        self.position = nn.Parameter(torch.zeros(max_visits, width))
         self.step = nn.Sequential(nn.Linear(64, width), nn.GELU())
-        self.condition, self.gain = nn.Linear(dim + width, 2 * width), nn.Linear(width, 1)
+        self.condition = nn.Linear(dim + width, 2 * width)
+        self.gain = nn.Linear(width, 1)
         self.body = nn.Sequential(FeedForward(width, width), nn.Linear(width, visit_dim))
 
     def forward(
@@ -140,18 +149,23 @@ class Denoiser(nn.Module):
         visits: Visits,  # the batch that they belong to
     ) -> Tensor:
         """The predicted velocity, of shape (visits, m)."""
-        time = self._time(t)
-        skip = self.gain(time).index_select(0, visits.rows.owner) * noisy
-        return torch.add(self.body[1](self._hidden(noisy, time, z, visits)), skip).float()
+        time = self._time(t)  # (histories, width)
+        skip = visits.per_visit(self.gain(time)) * noisy
+        hidden = self._hidden(noisy, time, z, visits)  # (visits, width)
+        output: Tensor = self.body[1](hidden)  # (visits, m)
+        return (output + skip).float()
 
-    def _time(self, t: Tensor) -> Tensor:  # (histories, width)
+    def _time(self, t: Tensor) -> Tensor:
         time: Tensor = self.step(_time_features(t))
         return time
 
-    def _hidden(self, noisy: Tensor, time: Tensor, z: Tensor, visits: Visits) -> Tensor:  # (visits, width)
-        scale, shift = self.condition(torch.cat([z, time], dim=1)).index_select(0, visits.rows.owner).chunk(2, dim=1)
-        x = self.read(noisy) + self.position.index_select(0, visits.rows.items)
-        hidden: Tensor = self.body[0](F.layer_norm(x, x.shape[1:]) * (1 + scale) + shift)
+    def _hidden(self, noisy: Tensor, time: Tensor, z: Tensor, visits: Visits) -> Tensor:
+        """Narrow each visit's vector, scale and shift it as the hint says, and apply the residual network."""
+        condition = self.condition(torch.cat([z, time], dim=1))  # (histories, 2 * width)
+        scale, shift = visits.per_visit(condition).chunk(2, dim=1)
+        x = self.read(noisy) + visits.by_position(self.position)
+        x = F.layer_norm(x, x.shape[1:]) * (1 + scale) + shift
+        hidden: Tensor = self.body[0](x)
         return hidden
 
 # %% ../../nbs/cycle/02_diffusion.ipynb #638e1e1a
@@ -187,7 +201,7 @@ def diffusion_loss(
 ) -> Tensor:
     """Each history's mean squared error on the noise, of shape (histories,)."""
     error = (estimate.noise - estimate.batch.noise).square().mean(dim=1)  # one for each visit
-    return ragged_mean(error, estimate.batch.visits.rows)
+    return estimate.batch.visits.mean_per_history(error)
 
 # %% ../../nbs/cycle/02_diffusion.ipynb #bc2c0151
 def cycle_loss(

@@ -27,7 +27,8 @@ class Navigation(nn.Module):
         self.bias = nn.Parameter(log_odds.clone())
         self._scale: float = dim**0.5 / 2  # directions are stored divided by this, so that they can grow quickly
         self.table = CodeTable(torch.randn(len(log_odds), dim) * 0.1 / self._scale)
-        self.first, self.last = nn.Linear(dim, hidden), nn.Parameter(torch.linspace(-0.5, 0.5, hidden))
+        self.first = nn.Linear(dim, hidden)  # W and c
+        self.last = nn.Parameter(torch.linspace(-0.5, 0.5, hidden))  # a
 
     @property
     def directions(self) -> Tensor:
@@ -46,6 +47,7 @@ class Navigation(nn.Module):
         z: Tensor,  # (histories, dim) the embeddings
     ) -> Tensor:
         """$M(z + d_x) + b_x$ for every history and every code (eq. 15): (histories, codes)."""
-        from_z, from_d = self.first(z), F.linear(self.directions, self.first.weight)
+        from_z = self.first(z)  # (histories, hidden)
+        from_d = F.linear(self.directions, self.first.weight)  # (codes, hidden)
         hidden: Tensor = (from_z[:, None] + from_d).relu_()  # (histories, codes, hidden)
         return hidden @ self.last + self.bias

@@ -42,9 +42,9 @@ def spelling_targets(
     n_codes: int,  # the size of the vocabulary
 ) -> Tensor:
     """The spelling vector of each history, with one slot for each code: (histories, codes)."""
-    history = visits.rows.owner.index_select(0, visits.codes.owner)  # of each code of each visit
-    u = torch.zeros(len(visits.length) * n_codes, device=history.device)
-    return u.index_fill_(0, history * n_codes + visits.codes.items, 1).view(-1, n_codes)
+    history, code = visits.occurrences()
+    u = torch.zeros(len(visits.length), n_codes, device=code.device)
+    return u.index_put_((history, code), u.new_ones(()))  # u[history, code] = 1
 
 # %% ../../nbs/cycle/03_spelling.ipynb #3a882612
 def spelling_loss(

@@ -73,7 +73,7 @@ def visit_vectors(
     weights: Tensor | None = None,  # an entry of w other than 1, for each code of each visit
 ) -> Tensor:
     """The vector of every visit (eq. 6), of shape (visits, m)."""
-    total = F.embedding_bag(visits.codes.items, matrix, visits.codes.start, mode="sum", per_sample_weights=weights)
+    total = visits.sum_over_codes(matrix, weights)  # w A
     return F.normalize(total, dim=1) * math.sqrt(matrix.shape[1])
 
 # %% ../../nbs/cycle/01_transformation.ipynb #541f12a5

@@ -95,12 +95,22 @@ def test_every_diagram_has_a_caption_below_it():
     assert [page.name for page in PAGES if re.search(r"(?m)^!\[.*\)$(?!\n\n\*.+\*$)", prose(page))] == []
 
 
+@pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_chapter_has_something_to_look_at_and_ends_with_a_link(chapter):
+    cells = stored(chapter)["cells"]
+    plotted = any("image/png" in output.get("data", {}) for cell in cells for output in cell.get("outputs", []))
+    assert plotted or "![" in prose(chapter) or "appendix" in chapter.stem
+    assert cells[-1]["cell_type"] == "markdown"
+    assert ".ipynb" in "".join(cells[-1]["source"]).split("\n\n")[-1]
+
+
 def test_tidying_collapses_housekeeping_and_drops_progress_bars():
     sources = {
         "#| hide\nx = 1": True,
         "#| export\nimport os": True,
         "#| echo: false\nshow()": True,
         '#| code-fold: true\n#| fig-alt: "Bars"\nplot()': True,
+        "#| exports\n#| code-fold: true\ndef f(): ...": True,
         "#| exports\ndef f(): ...": False,
         "#| code-fold: true\nSCALE = 'quick'": False,  # a reader is meant to change it
     }

@@ -1,4 +1,5 @@
 import multiprocessing
+import re
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,7 @@ import kernel
 import nbformat
 import pytest
 import yaml
+from findings import FINDINGS
 from jupyter_client import BlockingKernelClient
 
 ROOT = Path(__file__).parents[2]
@@ -47,6 +49,10 @@ def run_cells(sources, folder):
             assert reply["status"] == "ok", "\n".join([source, *reply.get("traceback", [])])
 
 
+def code_of(notebook):
+    return [cell.source for cell in nbformat.read(notebook, as_version=4).cells if cell.cell_type == "code"]
+
+
 def test_a_kernel_starts_empty_in_its_folder_and_a_failing_cell_is_noticed(tmp_path):
     run_cells(["import sys; left = open('left', 'w')", "assert 'cycle_repr' not in sys.modules"], tmp_path)
     assert (tmp_path / "left").exists()
@@ -56,10 +62,31 @@ def test_a_kernel_starts_empty_in_its_folder_and_a_failing_cell_is_noticed(tmp_p
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=Path.as_posix)
 def test_runs_in_a_fresh_kernel_and_leaves_nothing_behind(notebook, checkout):
-    before, cells = contents(checkout), nbformat.read(checkout / notebook, as_version=4).cells
-    run_cells([cell.source for cell in cells if cell.cell_type == "code"], checkout / notebook.parent)
+    before = contents(checkout)
+    run_cells([*code_of(checkout / notebook), FINDINGS.get(notebook.as_posix(), "")], checkout / notebook.parent)
     after = contents(checkout)
     assert [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)] == []
+
+
+def test_every_finding_is_of_a_notebook():
+    assert set(FINDINGS) <= {notebook.as_posix() for notebook in NOTEBOOKS}
+
+
+@pytest.mark.parametrize(
+    ("paper", "settings"),
+    [
+        ("cycle", "STEPS = 300; PATIENT = 5; NOISE_LEVEL = 333"),
+        ("cycle", "STEPS = 1; PATIENT = 6; NOISE_LEVEL = 999"),  # that patient has one visit
+        ("codi", "STEPS = 300; ROW = 5; NOISE_LEVEL = 20"),
+        ("codi", "STEPS = 10; ROW = 0; NOISE_LEVEL = 0"),
+    ],
+)
+def test_a_tour_runs_through_with_other_settings_and_trains_again(paper, settings):
+    first, *rest = code_of(ROOT / "nbs" / paper / "00_tour.ipynb")
+    assert re.findall(r"(\w+) = ", first) == re.findall(r"(\w+) = ", settings)
+    assert [source for source in rest if re.search(r"(?m)^\s*assert ", source)] == [], "Move it to findings.py"
+    (training,) = (source for source in rest if "STEPS" in source)
+    run_cells([settings, *rest, "STEPS = 2", training], ROOT / "nbs" / paper)
 
 
 def sidebar():

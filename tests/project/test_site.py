@@ -24,11 +24,13 @@ FAULTS = {
     "<pre>Traceback (most recent call last):</pre>": "traceback",
     "<pre>40%|####  | 4/10</pre>": "progress bar",
     '<script src="http://localhost:9/x.js"></script>': "needs the network",
+    '<input type="range">': "a slider that does nothing",
     '<div style="width: 900px">x</div>': "wider than a narrow window",
 }
 # It has the elements of Quarto's search that the checker uses. A query finds the page of that name.
 SOUND = """<h1 id="top">x</h1><a href="/#top">x</a><code>$HOME/$USER</code><img src="dot.svg" alt="A dot">
 <code>if __name__ == "__main__": in __main__.py</code>
+<input type="range" oninput="level.textContent = value"><p id="level"></p>
 <button id="quarto-search">Search</button><p id="results"></p>
 <input class="aa-Input" oninput="results.innerHTML = `<a class=search-result-link href='${value}.html?q=x#top'>x</a>`">
 """
