@@ -1,5 +1,5 @@
 -- A Pandoc filter for every page. It turns markup that JupyterLab can show into callouts, captions and anchors, links
--- public names to the reference, sizes plots, mends accents, and puts a study's results before its code.
+-- public names to the reference, mends accents, and puts a study's results before its code.
 
 local entries = {}
 for line in io.lines(quarto.project.directory .. "/reference/api/00_index.md") do
@@ -75,17 +75,6 @@ local function captions(blocks)
   return blocks
 end
 
--- A plot is shown at 100 pixels an inch, whatever resolution it was stored at.
-local function size(image)
-  local file = image.src:match("%.png$") and not image.attributes.width and io.open(image.src, "rb")
-  if file then
-    local stored = pandoc.image.size(file:read("a"))
-    file:close()
-    image.attributes.width = tostring(math.floor(stored.width * 100 / stored.dpi_horz))
-  end
-  return image
-end
-
 -- A report is raw HTML. Its figure becomes an image of Pandoc's, so that it too enlarges on a tap.
 local function lift(raw)
   local first, last = raw.text:find("<img%s[^>]*>")
@@ -125,7 +114,7 @@ end
 return {
   { Pandoc = results_first },
   { Blocks = captions, Header = adopt, Link = retarget },
-  { CodeBlock = anchor, Image = size, Math = accents, RawBlock = lift },
+  { CodeBlock = anchor, Math = accents, RawBlock = lift },
   {
     Pandoc = function(page)
       page.blocks = page.blocks:walk({

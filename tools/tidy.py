@@ -1,16 +1,21 @@
-"""Make the notebooks open cleanly in JupyterLab: collapse their housekeeping cells, and drop stored progress bars.
+"""Make the notebooks open cleanly in JupyterLab: collapse housekeeping cells, size plots, and drop progress bars.
 
 JupyterLab doesn't read the `#|` directives that hide a cell on the site, so this copies them into the cell's metadata.
 """
 
+import base64
 import copy
+import io
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 NBS = Path(__file__).parents[1] / "nbs"
 NOT_ON_THE_SITE = {"default_exp", "export", "hide"}
+PIXELS_PER_INCH = 100  # as matplotlib shows a figure; plots are stored sharper than that
 PROGRESS_BAR = re.compile(r"\d%\|")  # as tqdm draws one in text
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -30,6 +35,13 @@ def is_progress_bar(output: dict[str, Any]) -> bool:
     return WIDGET in output.get("data", {})
 
 
+def display_width(png: str) -> int:
+    """How wide to show a plot, whatever resolution it was stored at."""
+    image = Image.open(io.BytesIO(base64.b64decode(png)))
+    stored, _ = image.info.get("dpi", (PIXELS_PER_INCH, PIXELS_PER_INCH))
+    return round(image.width * PIXELS_PER_INCH / float(stored))
+
+
 def tidied(notebook: dict[str, Any]) -> dict[str, Any]:
     """The notebook as it should be stored."""
     notebook = copy.deepcopy(notebook)
@@ -41,6 +53,9 @@ def tidied(notebook: dict[str, Any]) -> dict[str, Any]:
         if is_housekeeping("".join(cell["source"])):
             cell["metadata"]["jupyter"] = {"source_hidden": True}
         cell["outputs"] = [output for output in cell["outputs"] if not is_progress_bar(output)]
+        for output in cell["outputs"]:
+            if "image/png" in output.get("data", {}):
+                output["metadata"] = {"image/png": {"width": display_width("".join(output["data"]["image/png"]))}}
     return notebook
 
 

@@ -1,5 +1,6 @@
 """Every page reads in JupyterLab as it does on the site. CONTRIBUTING.md gives the markup that both understand."""
 
+import base64
 import json
 import re
 import runpy
@@ -7,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+
+from cycle_repr._io.figures import ReportFigure
 
 ROOT = Path(__file__).parents[2]
 NBS = ROOT / "nbs"
@@ -121,6 +124,12 @@ def test_tidying_collapses_housekeeping_and_drops_progress_bars():
     assert ["jupyter" in cell["metadata"] for cell in tidy["cells"]] == list(sources.values())
     assert tidy["cells"][0]["outputs"] == [warning]
     assert tidy["metadata"] == {}
+
+
+@pytest.mark.parametrize("dpi", [100, 200])
+def test_a_plot_is_as_wide_at_any_resolution(dpi):
+    png = base64.b64encode(ReportFigure(figsize=(3, 1)).png(dpi)).decode()
+    assert tool("tidy.py")["display_width"](png) == 300
 
 
 def test_every_notebook_is_stored_tidy():
