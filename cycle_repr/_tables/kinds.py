@@ -139,7 +139,8 @@ def _forms(values: pd.Series, native: pd.Series | None) -> set[str]:
     numbers = native.drop_duplicates()
     if numbers.dtype.kind not in "iuf" or (numbers % 1 != 0).any() or (numbers % 10 == 0).mean() > 0.5:
         return set()  # amounts have fractions, or are round
-    lengths = np.log10(numbers[numbers >= 10**6].astype(float)).astype(int).value_counts()
+    # From a local phone number's 7 digits to a payment card's 16.
+    lengths = np.log10(numbers[numbers.between(10**6, 10**16)].astype(float)).astype(int).value_counts()
     return {"phone numbers"} if lengths.max() > 0.8 * len(numbers) else set()
 
 # %% ../../nbs/library/tables/01_kinds.ipynb #e8bb04a9
@@ -196,7 +197,10 @@ def _doubt(column: pd.Series, values: pd.Series, native: pd.Series | None, kept:
         remedy = "Convert it with pandas.to_datetime. If they aren't dates, name it in numeric=."
         return f"Column {name!r} holds YYYYMMDD dates as numbers, so impossible dates would be sampled.", remedy
     remedy = f"{_DROP} If they identify nobody, name it in categorical={'' if native is None else ' or numeric='}."
-    if detail := _personal(name, values, native):
+    detail = _personal(name, values, native)
+    if detail == "phone numbers" and native is not None:
+        detail = "phone numbers or account numbers"
+    if detail:
         return f"Column {name!r} looks like {detail}, and real ones could reappear.", remedy
     if native is None and (kept > max(20, known / 5) or kept > max(60, known / 25)):
         return f"Column {name!r} has {kept:,} categories in {known:,} rows, which would reappear as they are.", remedy
