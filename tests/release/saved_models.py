@@ -24,9 +24,17 @@ def inputs(place):
     return events, people
 
 
+def with_holes(place):
+    """Twenty of a table model's own rows, each with one cell blanked."""
+    rows = pd.read_parquet(place / "sample.parquet")[:20]
+    return rows.mask(np.arange(20)[:, None] % rows.shape[1] == np.arange(rows.shape[1]))
+
+
 def predictions(model, place):
     """What `model` must always give, by name."""
     events, people = inputs(place)
+    if isinstance(model, CoDi) and model.preset == "default":
+        return {"guess": model.impute(with_holes(place))}
     if isinstance(model, RiskModel):
         return {"predict": model.predict(events, covariates=people).to_frame()}
     if not isinstance(model, CycleEncoder):
@@ -54,8 +62,16 @@ def draws(model, place, random_state):
     """Tables of independent random rows from `model`, by name, whose distributions must stay."""
     events, people = inputs(place)
     if isinstance(model, CoDi):
-        if not place.name.endswith("cascade"):
+        if model.preset == "paper":
             return {"sample": model.sample(DRAWS, random_state=random_state)}
+        if not place.name.endswith("cascade"):
+            sample = model.sample(DRAWS, random_state=random_state)
+            blanks = sample[:0].reindex(range(DRAWS)).fillna({"circle": "B"})
+            return {
+                "sample": sample,
+                "given": model.sample(DRAWS, given={"paid": 1_000}, random_state=random_state).drop(columns="paid"),
+                "impute": model.impute(blanks, draws=1, random_state=random_state).reset_index(drop=True),
+            }
         # The rows of one call share an order of the columns, so they aren't independent: take many small calls.
         seeds = range(1_000 * random_state, 1_000 * random_state + 100)
         sample = pd.concat([model.sample(4, random_state=seed) for seed in seeds], ignore_index=True)
@@ -80,5 +96,7 @@ def draws(model, place, random_state):
 
 def keep(model, place, **options):
     model.save(place, **options)
-    for name, frame in (predictions(model, place) | draws(model, place, random_state=1)).items():
+    for name, frame in draws(model, place, random_state=1).items():
+        frame.to_parquet(place / f"{name}.parquet")
+    for name, frame in predictions(model, place).items():
         frame.to_parquet(place / f"{name}.parquet")
