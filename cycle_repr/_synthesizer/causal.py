@@ -185,6 +185,7 @@ class CellReader(nn.Module):
 
 # %% ../../nbs/library/synthesizer/13_causal.ipynb #b9ea2ccb
 _MOST_LOGIT = 30.0  # keeps exp finite
+_LEAST_SCALE = 0.0025  # it is added, since a scale that a clamp has caught gets no gradient to free it
 _LATER_LASSO = 0.2  # beside the first trunk's; a stronger one costs imputation its accuracy
 _RIDGE = 0.12  # likewise
 _FEWEST_ROWS = 400  # with fewer, a lasso that went on growing would erase even the strongest relations
@@ -273,7 +274,7 @@ class CausalNetwork(nn.Module):
         return Mixture(
             logits - 2 * _MOST_LOGIT * off,
             centres + linear,
-            log_scales.clamp(-6, 2).exp(),
+            log_scales.exp() + _LEAST_SCALE,
             copy_logits - 2 * _MOST_LOGIT * (1 - copyable * anchored),
         )
 

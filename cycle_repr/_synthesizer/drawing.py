@@ -91,12 +91,11 @@ def fit_design(
     order = _order(layout, derived)
     rows = np.unique(protected.protection.people, return_index=True)[1]
     rows = protected.protection.rng.permutation(rows)[:_PEOPLE_FOR_ANCHORS]
-    values = _magnitudes(variables, coded)
-    values, real = values[:, rows], _real_magnitudes(protected, values)[:, rows]
+    real = _real_magnitudes(protected, _magnitudes(variables, coded))[:, rows]
     anchors, earlier = [], list[int]()
     for at in order:
         axis = variables[at].axis
-        anchors.append(find_anchors(axis, at, earlier, values, real, s.anchors) if axis and earlier else [])
+        anchors.append(find_anchors(axis, at, earlier, real, s.anchors) if axis and earlier else [])
         if axis:
             earlier.append(at)
     return Design(order, anchors)
@@ -129,14 +128,17 @@ def _as_tensors(variables: Sequence[Variable], n_anchors: int, coded: Coded) -> 
     return {name: torch.from_numpy(array) for name, array in (arrays | {"levels": levels}).items()}
 
 # %% ../../nbs/library/synthesizer/21_drawing.ipynb #eb419663
-def _restore_copies(variables: Sequence[Variable], coded: Coded, protected: Protected) -> None:
+def _follow_anchors(variables: Sequence[Variable], coded: Coded, protected: Protected) -> None:
     values = _magnitudes(variables, coded)
     real = _real_magnitudes(protected, values)
     for one in variables:
         if one.axis and one.is_continuous:
-            copies = one.axis.copies(one.axis.anchor_values(values))
-            for k, equal in zip(copies, one.axis.anchor_values(real) == real[one.at], strict=True):
-                rows = equal & np.isfinite(k)
+            exact, blurred = one.axis.anchor_values(real), one.axis.anchor_values(values)
+            was_blurred = values[one.at] != real[one.at]
+            along = np.where(was_blurred, one.axis.following(real[one.at], exact, blurred), np.nan)
+            copies = np.where(exact == real[one.at], one.axis.copies(blurred), np.nan)
+            for k in [*along[::-1], *copies]:  # the last one counts
+                rows = np.isfinite(k)
                 coded.k[rows, one.at] = k[rows]
                 coded.levels[rows, one.at] = one.axis.levels(k[rows])
                 values[one.at, rows] = one.axis.grid.magnitudes(k[rows])
@@ -170,7 +172,7 @@ class CausalObjective(Objective):
 
     def training_tensors(self, coded: Coded, protected: Protected) -> dict[str, Tensor]:
         """The examples to train on, with the rows first."""
-        _restore_copies(self.variables, coded, protected)
+        _follow_anchors(self.variables, coded, protected)
         tensors = _as_tensors(self.variables, self.network.n_anchors, coded)
         return {name: tensor.movedim(-1, 0).contiguous() for name, tensor in tensors.items()}
 

@@ -51,6 +51,7 @@ class _Ranks:
 _LEAST_SHARE = 1e-7  # of a column that may lie beyond a normal score, which keeps it finite
 _MOST_LOG = 50  # keeps sinh finite
 _SHIFT_WIDTH = 0.1  # in normal scores
+_NEAR = 8  # times the distance that an anchor was moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,12 @@ class Axis:
         snapped = self.snap(k)
         return np.where((np.abs(snapped - k) <= self.half_step / 100) & (anchors != 0), snapped, np.nan)
 
+    def following(self, values: NDArray[Any], anchors: NDArray[Any], moved: NDArray[Any]) -> NDArray[Any]:
+        """The coordinates of `values` if they go along when their `anchors` are `moved`, or NaN where they are far."""
+        shift = self.log(moved) - self.log(anchors)
+        is_near = np.abs(self.log(values) - self._origins(anchors)) < _NEAR * np.abs(shift)
+        return np.where(is_near, self.snap(self._from_log(self.log(values) + shift)), np.nan)
+
 # %% ../../nbs/library/synthesizer/12_mixtures.ipynb #bb7c3148
 _MOST_PLAIN_LEVELS = 10  # a softmax learns this many without help
 _UNIT_OF_DATES = 1e14  # seconds
@@ -189,14 +196,13 @@ def find_anchors(
     at: int,  # the number's place
     earlier: Sequence[int],  # the places of the numbers that are drawn before it
     magnitudes: NDArray[Any],  # (columns, people): one row of each of some people
-    real: NDArray[Any],  # the same, before they were protected
     most: int,
 ) -> list[Anchor]:
     """The `most` useful anchors of one number, the best first."""
     values, places = magnitudes[at], np.array(earlier, int)
     varied = np.isfinite(values) & ~np.isin(values, pd.Series(values).mode()[:1])
     usable = varied & np.isfinite(magnitudes[places]) & (magnitudes[places] != 0)
-    equal = usable & (real[places] == real[at])
+    equal = usable & (magnitudes[places] == values)
     logs = axis.log(np.nan_to_num(magnitudes[[at, *places]]))
     centred = logs - logs.mean(1, keepdims=True)
     lengths = np.linalg.norm(centred, axis=1)

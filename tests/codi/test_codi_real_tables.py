@@ -28,6 +28,18 @@ def test_a_column_that_often_equals_another_does_so_as_often(kind):
     assert (rows["first"] == rows["second"]).mean() == pytest.approx(share, abs=0.05)
 
 
+def test_the_five_people_rule_does_not_part_columns_that_lie_closer_than_it_blurs():
+    rng, n = np.random.default_rng(0), 1_500
+    start = pd.Timestamp("2019-01-01") + pd.to_timedelta(rng.integers(10**8, size=n), "s")
+    table = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(rng.integers(600, 3_600, n), "s")})
+    table["net"] = rng.lognormal(5, 1, n).round(2)
+    table["gross"] = (1.19 * table["net"]).round(2)
+    rows = fitted(table, 250).sample(2_000)
+    assert (rows["end"] - rows["start"]).dt.total_seconds().between(0, 4_500).mean() > 0.85
+    assert ((rows["gross"] - 1.19 * rows["net"]).abs() < 0.03).mean() > 0.85
+    assert rows["end"].isin(table["end"]).sum() <= 3
+
+
 def test_the_rows_of_one_sample_are_independent():
     """The mean of a sample then varies with the seed as a mean of independent rows does, no more and no less."""
     rng = np.random.default_rng(0)
