@@ -34,7 +34,7 @@ pd.testing.assert_frame_equal(decode(clean), row.reset_index(drop=True))
 assert torch.cdist(clean.numbers, by_colour).argmin() == true_colour
 assert by_point.max() > 10 * by_point.min()
 assert (near < far).all()
-assert positive["categories"][1][0].argmax() == true_colour
+assert positive["categories"][1][0, true_colour] > 5 * negative["categories"][1][0, true_colour]
 assert well_placed(decode(path[0])).mean() < 0.02 and well_placed(decode(path[-1])).mean() > 0.85
 assert well_placed(shuffled).mean() < 0.15 and well_placed(synthetic).mean() > 0.85
 
