@@ -156,7 +156,8 @@ def run_jobs(
     """The result of `work` for every job, in order. Consecutive jobs on one model load it only once."""
     results: dict[int, _Result] = {}
     cached, logged = None, logging.getLogger(__name__).isEnabledFor(logging.INFO)
-    with tqdm(total=len(jobs), unit="run", leave=False, disable=logged or None) as bar:
+    hidden = {"disable": True} if logged else {}  # otherwise TQDM_DISABLE decides
+    with tqdm(total=len(jobs), unit="run", leave=False, **hidden) as bar:
         for timeout, (number, job) in product((0, -1), enumerate(jobs)):  # first skip what is locked, then wait
             if number not in results:
                 wanted = run_of(job)
