@@ -129,10 +129,10 @@ def beside_paper(runs: Runs, outcome: str) -> Markdown:
         }
         return pd.DataFrame(cells, pd.Index(names, name="Features"))
 
-    theirs, paper = printed_means() / 100, None
+    theirs = printed_means() / 100
     caption = f"**{outcome.capitalize()}**, in percent: means over the classifiers, above their 95% intervals."
-    if outcome in PAPER_OUTCOMES:
-        paper = means(theirs, _order(runs.latest), False)
+    paper = means(theirs, _order(runs.latest), False)
+    if paper.ne("").any(axis=None):
         caption += " The printed figures are from MIMIC-IV."
     table = side_by_side(runs, lambda results: means(_pooled(results), _order(results), True), paper, caption)
     return Markdown(f"{table.text}\n\n{folded('Every classifier', _every_classifier(runs, outcome, theirs)).text}")

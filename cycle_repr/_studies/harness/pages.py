@@ -99,7 +99,7 @@ def side_by_side(
     made = {label: cells(results) for label, results in runs.labelled.items()}
     first, *_ = made.values()
     index = first.index.append([table.index for table in made.values()]).unique()
-    if printed is not None:
+    if printed is not None and printed.reindex(index).fillna("").ne("").any(axis=None):
         made[PRINTED] = printed
     columns = {}
     for measure, (label, table) in product(first.columns, made.items()):

@@ -180,7 +180,7 @@ def _our_gain(claim: Claim, finding: Finding) -> str:
     if finding is NOT_MEASURED:
         return finding.measure
     ends = "" if math.isnan(finding.low) else f" ({points(finding.low)} to {points(finding.high)})"
-    rival = f", against {finding.rival}" if len(claim.lower) > 1 else ""
+    rival = f", against “{finding.rival}”" if len(claim.lower) > 1 else ""
     return f"{points(finding.gain)}{ends} in {measure_name(finding.measure)}{rival}"
 
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #2cdbb5ab
@@ -218,14 +218,14 @@ def verdict_table(judged: Sequence[Judged], beside: Sequence[str] = ()) -> Markd
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #7193db03
 def gain_in_words(claim: Claim, finding: Finding) -> str:
     """Our gain, as a sentence."""
-    return "It was not measured." if finding is NOT_MEASURED else f"The gain is {_our_gain(claim, finding)}."
+    return "It was not measured." if finding is NOT_MEASURED else f"The difference is {_our_gain(claim, finding)}."
 
 
 def finding_in_words(claim: Claim, finding: Finding) -> str:
     """Our gain, and what it says of the printed one."""
     ours = gain_in_words(claim, finding)
     if not finding.printed > 0:
-        return ours
+        return f"{ours} That rules out half a point." if finding.verdict == NOT_FOUND else ours
     if finding.low > finding.printed:
         return f"{ours} That exceeds the printed {points(finding.printed)}."
     rules = "doesn't rule out" if finding.verdict in (HOLDS, UNDECIDED) else "rules out"
