@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 from cycle_repr import load_dataset
+from cycle_repr._studies.codi.printed import printed_table_gain
+from cycle_repr._studies.codi.protocol import CART
 from cycle_repr._studies.cycle.downstream import ALL
 from cycle_repr._studies.cycle.pages import _aurocs
 from cycle_repr._studies.cycle.tasks import meps_task
@@ -92,7 +94,7 @@ class Recorded:
         return self.scores.groupby(["model", "table"])[column].mean().unstack("model")
 
     def unconverged(self, model):
-        return set(self.scores.query("model == @model and converged == False")["table"])
+        return self.scores.query("model == @model and converged == False")["table"].value_counts().to_dict()
 
 
 recorded = cache(Recorded)
@@ -195,6 +197,30 @@ SENTENCES = {
         "Every method scores higher under the paper's": lambda r: from_the_rule(r).min() > 0,
         "the length of the history alone gains most": lambda r: from_the_rule(r).idxmax() == "history length",
         "history length gains only three points": lambda r: round(logistic_gain(r)) == 3,
+    },
+    "codi_quality": {
+        "CoDi beats it on no measure": lambda r: r.gains("CoDi", ".*CART", ".*").max() < 0,
+        "about a hundred times as long": lambda r: (
+            70 < r.by_table("seconds").mean().pipe(lambda s: s["CoDi"] / s[CART]) < 140
+        ),
+        "on bank, nor with one seed on faults": lambda r: r.unconverged("CoDi") == {"bank": 3, "faults": 1},
+        "even the real rows predict nothing": lambda r: r.by_table("R²").loc["absent", "real rows"] < 0,
+    },
+    "codi_choices": {
+        "much as printed on phishing": lambda r: all(
+            abs(r.gains(".*", ".*", name).item() / printed_table_gain("as categories", "as numbers", name) - 100) < 15
+            for name in ("phishing, binary F1", "phishing, coverage")
+        ),
+        "both sides cover nearly everything": lambda r: (
+            r.by_table("coverage").loc[["car", "clave", "nursery"]].min(axis=None) > 0.95
+        ),
+        "no Gaussian fit": lambda r: not r.scores.query("model == 'as numbers'")["converged"].any(),
+        "gains on none of the four tables": lambda r: r.gains("CoDi", "no .*", ".*", "low").max() < 0,
+        "rules out its own printed gain too": lambda r: all(
+            r.gains("CoDi", "no .*", name, "high").item()
+            < 100 * printed_table_gain("CoDi", "no contrastive term", name)
+            for name in ("bank, binary F1", "seismic, binary F1", "heart, coverage", "stroke, coverage")
+        ),
     },
     "verdicts": {
         "by under a point on the mean over ten outcomes": lambda _: processor_shift(ALL) < 1,

@@ -49,9 +49,9 @@ CLAIMS = [
         where="Introduction", label="Two diffusions beat one",
     ),
     _question(
-        "The contrastive term binds a row's two halves, on large tables and after a short, fixed training",
+        "The contrastive term makes the rows of a large table more useful, after a short, fixed training",
         "paper", ["paper, no contrastive term"],
-        where="Section 3.2", label="The contrastive term helps early",
+        where="Section 3.2", label="The contrastive term raises AUROC",
     ),
     _question("Co-evolving helps the mended CoDi", "mended", ["mended, not co-evolving"]),
     _question("The contrastive term helps the mended CoDi", "mended, contrastive term", ["mended"]),

@@ -28,16 +28,19 @@ CLAIMS = [
         "Diffusing categories as categories, and not as one-hot numbers, makes the rows more useful",
         "as categories", ["as numbers"], measures=["macro F1", "*, macro F1", "*, binary F1"],
         where="Table 4", label="A categorical diffusion raises F1",
+        caveat="The Gaussian side had not converged. On phishing, which has printed figures, the gain is as printed.",
     ),
     table_claim(
         "Diffusing categories as categories makes the rows cover more of the real ones",
         "as categories", ["as numbers"], measures=["phishing, coverage", "*, coverage"],
         where="Table 4", label="A categorical diffusion covers more",
+        caveat="On the paper's other three tables, both sides cover nearly everything.",
     ),
     table_claim(
         "The best negative for the contrastive term is the whole half of another row, not shuffled columns",
         "CoDi", list(_NEGATIVES), measures=["*, binary F1", "*, macro F1", "*, coverage"],
         where="Table 5", label="A whole half is the best negative",
+        caveat="The two rivals are our reading of the paper's.",
     ),
     table_claim(
         "The contrastive term, which tells a row's own other half from another's, makes the rows more useful",
