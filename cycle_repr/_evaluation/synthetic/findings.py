@@ -29,7 +29,8 @@ _FOUND = {
     "attribute": "An attacker with the synthetic data guesses {of!r} for {count} people who were trained on",
 }
 _POOL = "Drop each column or code that is named above, or pool and cap its rare values, and synthesise again."
-_RETRAIN = "The synthesiser has memorised people. Train it for fewer steps or on more people, and audit again."
+_RETRAIN = "The synthesiser may have memorised people. Train it for fewer steps or on more people, and audit again."
+_REJECT = "A few close rows can also be chance. Leave them out with --reject-near-copies or without_near_copies."
 _REMEDIES = {
     "rare values": _POOL,
     "outliers": _POOL,
@@ -176,7 +177,11 @@ class AuditedReport:
                 "private: the checks can miss a leak about one person, and nothing here is a formal guarantee."
             ]
         steps = [f"Keep these {self._records}, and the model that made them, as you keep the real data."]
-        return steps + list(dict.fromkeys(_REMEDIES[check] for check, _ in self.privacy.query("alarm").index))
+        checks = [check for check, _ in self.privacy.query("alarm").index]
+        steps += dict.fromkeys(_REMEDIES[check] for check in checks)
+        if self._records == "rows" and "near-copies" in checks and not self.record["reject_near_copies"]:
+            steps.append(_REJECT)
+        return steps
 
     def _privacy_cautions(self) -> list[str]:
         """What a reader should know although it raised no alarm."""
