@@ -1663,6 +1663,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                           'cycle_repr/_evaluation/synthetic/privacy.py'),
                                                           'cycle_repr._evaluation.synthetic.privacy._rare_groups': ( 'library/evaluation/synthetic/privacy.html#_rare_groups',
                                                                                                                      'cycle_repr/_evaluation/synthetic/privacy.py'),
+                                                          'cycle_repr._evaluation.synthetic.privacy._row_details': ( 'library/evaluation/synthetic/privacy.html#_row_details',
+                                                                                                                     'cycle_repr/_evaluation/synthetic/privacy.py'),
                                                           'cycle_repr._evaluation.synthetic.privacy._row_findings': ( 'library/evaluation/synthetic/privacy.html#_row_findings',
                                                                                                                       'cycle_repr/_evaluation/synthetic/privacy.py'),
                                                           'cycle_repr._evaluation.synthetic.privacy.audit_table': ( 'library/evaluation/synthetic/privacy.html#audit_table',

@@ -92,6 +92,17 @@ def test_a_column_that_identifies_people(real, leaky, safe, check):
     assert not table_alarms(REAL.assign(patient=real), FRESH.assign(patient=safe), subject=False)
 
 
+def test_an_unused_account_can_be_hit_by_chance_and_a_used_one_cannot():
+    def accounts(seed):
+        rng = np.random.default_rng(seed)
+        bills = rng.integers(1, 9_000, (600, 12)) * (np.arange(600) >= 25)[:, None]
+        return pd.DataFrame(bills).add_prefix("bill").assign(age=rng.permutation(600) % 300 + 20 * seed)
+
+    real, fresh = accounts(0), accounts(20)
+    assert not table_alarms(real, pd.concat([fresh, real[:1]]), subject=False)
+    assert ("copies", "uncommon rows") in table_alarms(real, pd.concat([fresh, real[-1:]]), subject=False)
+
+
 def test_real_ids_raise_an_alarm_unless_they_only_count_the_rows():
     assert table_alarms(REAL.assign(key=KEYS[0]), FRESH.assign(key=KEYS[0]), ids="key") == {("identifiers", "key")}
     assert not table_alarms(REAL.assign(key=range(600)), FRESH.assign(key=range(600)), ids="key")

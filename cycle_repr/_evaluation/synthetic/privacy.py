@@ -135,6 +135,24 @@ def _moved_by_one(column: NDArray[Any], numeric: bool) -> tuple[NDArray[Any], ND
     return codes, np.where(following[codes] == codes, -1, following[codes])
 
 
+_EXPLAINING = 8  # earlier columns that may explain a value
+_FEWEST_EXPLAINING = 20  # rows must share the earlier value, or a unique one would explain everything
+
+
+def _row_details(codes: NDArray[Any]) -> NDArray[Any]:
+    """The sum over each row's values of −log of their probability, given the earlier value that best explains it."""
+    counts = [np.bincount(column)[column] for column in codes.T]
+    details = np.zeros(len(codes))
+    for at, column in enumerate(codes.T):
+        probability = counts[at] / len(codes)
+        for earlier in range(max(0, at - _EXPLAINING), at):
+            pairs = pd.factorize(codes[:, earlier] * (column.max() + 1) + column)[0]
+            given = np.bincount(pairs)[pairs] / counts[earlier]
+            probability = np.maximum(probability, given * (counts[earlier] >= _FEWEST_EXPLAINING))
+        details -= np.log(probability)
+    return details
+
+# %% ../../../nbs/library/evaluation/synthetic/05_privacy.ipynb #ffe21d0d
 def row_copies(samples: Sequence[Sample], roles: Roles) -> Copies:
     """The synthetic rows that equal the training row of only a few people."""
     tables = numeric_tables([sample.rows for sample in samples], roles.numeric)
@@ -143,12 +161,11 @@ def row_copies(samples: Sequence[Sample], roles: Roles) -> Copies:
     weights: NDArray[np.int64] = np.random.default_rng(0).integers(2**62, size=(codes.shape[1],)) | 1  # to hash a row
     bounds = np.cumsum([len(sample.people) for sample in samples[:2]])
     keys, people = np.split(codes @ weights, bounds), [sample.people for sample in samples]
-    details = sum(np.log(bounds[0] / np.bincount(column)[column]) for column in codes[: bounds[0]].T)
     held = Holdings.of(keys, people, numeric=False)
     uncommon = held.values[held.is_rare(roles.min_shown)]
     changes = ((moved - codes) * weights)[bounds[1] :, np.argsort(-codes.max(0), kind="stable")[:_MOVED_COLUMNS]]
     chance = max(float(np.isin(keys[2] + change, uncommon).mean()) for change in changes.T)
-    return find_copies(keys, people, np.asarray(details), roles.min_shown, chance)
+    return find_copies(keys, people, _row_details(codes[: bounds[0]]), roles.min_shown, chance)
 
 # %% ../../../nbs/library/evaluation/synthetic/05_privacy.ipynb #2afda40e
 def _personal_columns(train: Sample) -> list[Hashable]:

@@ -292,7 +292,8 @@ def find_copies(
     found, by_chance = held.matches(min_count)
     detail = pd.Series(details).groupby(keys[0]).first().reindex(held.values).to_numpy()
     shared = detail[held.real.value[by_chance]]
-    limit = 2 * shared.max(initial=np.log(len(held.real.value) * len(held.made.value)))
+    matched_once = np.log(len(held.real.value) * len(held.made.value))
+    limit = 2 * shared.max(initial=matched_once)
     telling = detail > np.log(held.real.n_people)
     found &= telling[held.made.value]
     by_chance &= detail[held.real.value] > np.log(held.real.n_people / _SHARING)
@@ -306,7 +307,7 @@ def find_copies(
 
     detailed = made_among(detail > limit)
     explained = finding.expected >= 1 and not finding.matters
-    innocent = made_among(detail <= limit if explained else ~telling)
+    innocent = made_among(detail <= (limit if explained else matched_once))
     if detailed.any() and not finding.alarm:
         finding = beyond_chance(detailed)
     return Copies(finding, made_among(detail >= 0), innocent)
