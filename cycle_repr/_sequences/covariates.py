@@ -20,6 +20,7 @@ from torch import Tensor
 
 from .._events.covariates import KEYS
 from .._io.values import MISSING_WORDS, text_column, without_bounds
+from .._tables.rare import OTHER
 from ..errors import InputError
 
 # %% ../../nbs/library/sequences/05_covariates.ipynb #9ac6862e
@@ -174,7 +175,8 @@ def unknown_categories(known: pd.DataFrame, rows: CovariateRows, subjects: pd.In
         if not learned.get("levels"):
             continue
         missing = means[(column == i) & (level < 0)].sum()
-        usual = 1 - means[(column == i) & (level >= 0)].sum() / (1 - missing)
+        named = [place for place, name in enumerate(learned["levels"]) if name != OTHER]  # a generator pools rare ones
+        usual = 1 - means[(column == i) & np.isin(level, named)].sum() / (1 - missing)
         text = text_column(known[learned["name"]])
         is_given = (text != "").to_numpy()
         is_unknown = is_given & rows.positions[:, i].isnan().numpy()

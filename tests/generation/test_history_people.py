@@ -108,6 +108,17 @@ def test_covariates_can_be_vouched_for(tmp_path):
     assert len(loaded.extend(events, covariates=people))
 
 
+def test_renamed_categories_are_refused_and_those_that_were_pooled_are_not():
+    events, people = cohort()
+    people["area"] = np.where(people.index % 5 < 2, people.index + 7_000, people.index % 3)
+    model = fitted(events, people, categorical="area")
+    assert len(model.extend(events, covariates=people))
+    renamed = people.assign(area=people["area"] + 100)
+    with pytest.raises(InputError, match="'area' is an unknown category in 100%"):
+        model.extend(events, covariates=renamed)
+    assert len(model.extend(events, covariates=renamed, allow_shift=True))
+
+
 def test_samples_with_different_seeds_share_no_subject_or_visit():
     events = cohort()[0]
     model = fitted(events.assign(visit=range(len(events))))
