@@ -4329,6 +4329,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                      'cycle_repr/_synthesizer/drawing.py'),
                                                  'cycle_repr._synthesizer.drawing._real_magnitudes': ( 'library/synthesizer/drawing.html#_real_magnitudes',
                                                                                                        'cycle_repr/_synthesizer/drawing.py'),
+                                                 'cycle_repr._synthesizer.drawing._resample': ( 'library/synthesizer/drawing.html#_resample',
+                                                                                                'cycle_repr/_synthesizer/drawing.py'),
                                                  'cycle_repr._synthesizer.drawing._variables': ( 'library/synthesizer/drawing.html#_variables',
                                                                                                  'cycle_repr/_synthesizer/drawing.py'),
                                                  'cycle_repr._synthesizer.drawing.fit_design': ( 'library/synthesizer/drawing.html#fit_design',

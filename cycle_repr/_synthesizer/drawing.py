@@ -6,6 +6,7 @@
 __all__ = ['Design', 'fit_design', 'CausalObjective', 'mean_or_likeliest']
 
 # %% ../../nbs/library/synthesizer/21_drawing.ipynb #e7d41603
+import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -221,10 +222,15 @@ class CausalObjective(Objective):
         return [Update(weights, list(self.parameters()))]
 
     def complete(self, coded: Coded, fill: bool, guess: bool, generator: torch.Generator) -> NDArray[np.bool_]:
-        if not guess:
+        if guess:
+            _guess_rows(self, coded)
+            return np.zeros(len(coded.levels), bool)
+        hidden = coded.levels[:, self.design.order] < 0
+        if fill or not (hidden[:, :-1] & ~hidden[:, 1:]).any():
             return _draw_rows(self, coded, fill, generator).cpu().numpy()
-        _guess_rows(self, coded)
-        return np.zeros(len(coded.levels), bool)
+        size = math.ceil(len(hidden) / _CANDIDATES)
+        parts = (slice(first, first + size) for first in range(0, len(hidden), size))
+        return np.concatenate([_resample(self, Coded(coded.levels[rows], coded.k[rows]), generator) for rows in parts])
 
     def dense_parts(self) -> list[torch.nn.Module]:
         return [self.network.earlier, self.network.later]
@@ -335,6 +341,24 @@ def _draw_rows(model: CausalObjective, coded: Coded, filling: bool, generator: t
         if filling:
             x[i] *= final != one.blank
     return unusual
+
+# %% ../../nbs/library/synthesizer/21_drawing.ipynb #f47612a3
+_CANDIDATES = 12
+
+
+def _resample(model: CausalObjective, coded: Coded, generator: torch.Generator) -> NDArray[np.bool_]:
+    """Draw the hidden cells of `coded` in place, and return which rows are unusual."""
+    candidates = Coded(coded.levels.repeat(_CANDIDATES, axis=0), coded.k.repeat(_CANDIDATES, axis=0))
+    given = torch.from_numpy(candidates.levels.T[model.design.order] >= 0).to(generator.device, torch.float32)
+    unusual = _draw_rows(model, candidates, False, generator).cpu().numpy()
+    cells, visible = _known_cells(model, candidates, filling=False)
+    log_p = -cross_entropy(model.network, cells, *model.predict(cells, visible, given[:, :0], n_filling=0))
+    log_q = -cross_entropy(model.network, cells, *model.predict(cells, visible, given, n_filling=0)) * (1 - given)
+    weights = _probabilities((log_p - log_q).sum(0).view(-1, _CANDIDATES).T).T
+    chosen = multinomial.draw(weights, torch.rand(len(weights), generator=generator, device=generator.device))
+    kept = _CANDIDATES * np.arange(len(weights)) + chosen.cpu().numpy()
+    coded.levels[:], coded.k[:] = candidates.levels[kept], candidates.k[kept]
+    return np.asarray(unusual[kept])
 
 # %% ../../nbs/library/synthesizer/21_drawing.ipynb #5289fca9
 _QUANTILES = 24

@@ -42,6 +42,15 @@ def test_a_category_follows_bayes_rule_given_a_number(model, dose):
     assert (wards == "B").mean() == pytest.approx(posterior[1] / posterior.sum(), abs=0.05)
 
 
+def test_a_given_last_column_gives_the_rows_that_filtering_would():
+    table = draw(1_000, 0)[["dose", "smokes", "ward"]]
+    model = CoDi(max_steps=100).fit(table, progress=False)
+    filtered, given = model.sample(10_000).query("ward == 'B'"), model.sample(2_000, given={"ward": "B"})
+    assert filtered["dose"].mean() > 1.5
+    assert given["dose"].mean() == pytest.approx(filtered["dose"].mean(), abs=0.15)
+    assert given["smokes"].mean() == pytest.approx(filtered["smokes"].mean(), abs=0.06)
+
+
 def test_a_rare_condition_draws_no_more_rows_than_a_common_one(model):
     passes = []
     with model.model_.network.earlier.last.register_forward_hook(lambda _, x, out: passes.append(out.shape[2])):
