@@ -17,6 +17,7 @@ from cycle_repr._studies.codi.protocol import CART
 from cycle_repr._studies.cycle.downstream import ALL
 from cycle_repr._studies.cycle.pages import _aurocs
 from cycle_repr._studies.cycle.tasks import meps_task
+from cycle_repr._studies.harness.claims import HOLDS, NOT_FOUND, SMALLER
 from cycle_repr._studies.harness.results import read_study
 from cycle_repr._studies.harness.verdicts import summary, verdict_table
 from cycle_repr._studies.notebooks import recorded_verdicts, show_answer
@@ -58,12 +59,27 @@ def test_the_page_of_verdicts_and_the_readme_are_those_of_the_recorded_runs():
 def test_what_the_readme_says_against_the_encoder_is_true():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     scores = pd.read_csv(ROOT / "results" / "meps.csv").groupby(["people", "run"])["all_labels"].mean()
-    verdicts = {one.claim.label: one.verdict for one in recorded_verdicts(ROOT)["Cycle conditioning"]}
     assert "it scores best without diffusion, and even untrained it beats the trained `paper`" in readme
     assert scores["tuning"].idxmax() == "without diffusion"
     assert scores["test", "default, untrained"] > scores["test", "paper"]
-    assert "the cycle, is not among them" in readme
-    assert not verdicts["The cycle helps"].startswith("holds")
+
+
+def test_the_opening_sentences_follow_from_the_verdicts():
+    verdicts = {one.claim.label: one.verdict for judged in recorded_verdicts(ROOT).values() for one in judged}
+    said = {
+        "the spelling loss helps, though far less than printed": {"The spelling loss helps": SMALLER},
+        "no gain from the cycle itself": {"The cycle helps": NOT_FOUND},
+        "for categories and co-evolving both help": {
+            "Categorical diffusion raises F1": HOLDS,
+            "Co-evolving helps": HOLDS,
+        },
+        "no gain from the contrastive term": {"The contrastive term raises F1": NOT_FOUND},
+    }
+    for sentence, expected in said.items():
+        assert sentence in prose("verdicts")
+        assert expected.items() <= verdicts.items()
+    assert "the cycle, is not among them" in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [label for label, verdict in verdicts.items() if "contrastive" in label and "holds" in verdict] == []
 
 
 class Recorded:
@@ -139,6 +155,7 @@ def processor_shift(measure):
 SENTENCES = {
     "representations": {
         "within a point of the length": lambda r: r.lead(ON_INDICES, "history length", ALL).abs().max() < 1,
+        "scores higher than `paper` over ten": lambda _: recorded("transformation").lead("Em-MLM", "paper", ALL) > 0,
         "they close nearly all of the gap": lambda r: r.gains("paper", ".*counts", ALL).between(0, 1.5).all(),
     },
     "augmentation": {
@@ -198,6 +215,22 @@ SENTENCES = {
         "the length of the history alone gains most": lambda r: from_the_rule(r).idxmax() == "history length",
         "history length gains only three points": lambda r: round(logistic_gain(r)) == 3,
     },
+    "codi_ablation": {
+        "except the one that decides": lambda r: r.gains(".*", ".*one Gaussian", ".*", "low").lt(0).sum() == 1,
+        "helps `paper` on the toy table": lambda r: (
+            r.gains("paper", ".*no contrastive term", "circles.*", "low").item() > 0
+            and round(r.gains("paper", ".*no contrastive term", "circles.*").item()) == 5
+        ),
+        "shows no gain on the real ones": lambda r: r.gains("paper", ".*no contr.*", "(adult|bank).*", "low").max() < 0,
+        "undoes about half or more": lambda r: (
+            r.by_table("detection")
+            .drop("circles")
+            .eval("(`mended, published schedule` - mended) / (paper - mended)")
+            .min()
+            > 0.45
+        ),
+        "Every fit takes under a CPU-minute": lambda r: r.scores["fit_cpu_seconds"].max() < 60,
+    },
     "codi_quality": {
         "CoDi beats it on no measure": lambda r: r.gains("CoDi", ".*CART", ".*").max() < 0,
         "about a hundred times as long": lambda r: (
@@ -215,7 +248,7 @@ SENTENCES = {
             r.by_table("coverage").loc[["car", "clave", "nursery"]].min(axis=None) > 0.95
         ),
         "no Gaussian fit": lambda r: not r.scores.query("model == 'as numbers'")["converged"].any(),
-        "gains on none of the four tables": lambda r: r.gains("CoDi", "no .*", ".*", "low").max() < 0,
+        "a gain on none of the four": lambda r: r.gains("CoDi", "no .*", ".*", "low").max() < 0,
         "rules out its own printed gain too": lambda r: all(
             r.gains("CoDi", "no .*", name, "high").item()
             < 100 * printed_table_gain("CoDi", "no contrastive term", name)

@@ -47,11 +47,13 @@ CLAIMS = [
         "Two diffusions, one for numbers and one for categories, beat a single Gaussian one",
         "paper", ["paper, one Gaussian"],
         where="Introduction", label="Two diffusions beat one",
+        caveat="On the other four measures there is a gain, and on the toy table a very large one.",
     ),
     _question(
         "The contrastive term makes the rows of a large table more useful, after a short, fixed training",
         "paper", ["paper, no contrastive term"],
         where="Section 3.2", label="The contrastive term raises AUROC",
+        caveat="On a simulated toy table it does gain, by about five points.",
     ),
     _question("Co-evolving helps the mended CoDi", "mended", ["mended, not co-evolving"]),
     _question("The contrastive term helps the mended CoDi", "mended, contrastive term", ["mended"]),

@@ -27,13 +27,13 @@ CLAIMS = [
     table_claim(
         "Diffusing categories as categories, and not as one-hot numbers, makes the rows more useful",
         "as categories", ["as numbers"], measures=["macro F1", "*, macro F1", "*, binary F1"],
-        where="Table 4", label="A categorical diffusion raises F1",
+        where="Table 4", label="Categorical diffusion raises F1",
         caveat="The Gaussian side had not converged. On phishing, which has printed figures, the gain is as printed.",
     ),
     table_claim(
         "Diffusing categories as categories makes the rows cover more of the real ones",
         "as categories", ["as numbers"], measures=["phishing, coverage", "*, coverage"],
-        where="Table 4", label="A categorical diffusion covers more",
+        where="Table 4", label="Categorical diffusion adds diversity",
         caveat="On the paper's other three tables, both sides cover nearly everything.",
     ),
     table_claim(
@@ -50,7 +50,7 @@ CLAIMS = [
     table_claim(
         "The contrastive term makes the rows cover more of the real ones",
         "CoDi", ["no contrastive term"], measures=_COVERAGE,
-        where="Table 6", label="The contrastive term covers more",
+        where="Table 6", label="The contrastive term adds diversity",
     ),
 ]  # fmt: skip
 

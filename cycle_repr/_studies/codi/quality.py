@@ -33,7 +33,7 @@ CLAIMS = [
     ),
     table_claim(
         "CoDi's rows cover more of the real rows than those of CTGAN and TVAE", "CoDi", PEERS, measures=["coverage"],
-        where="Table 2", label="Covers more than CTGAN and TVAE",
+        where="Table 2", label="More diverse than CTGAN and TVAE",
     ),
     table_claim("CoDi's rows are more useful than those of sequential CART", "CoDi", [CART], measures=UTILITY),
     table_claim("CoDi's rows cover more than those of sequential CART", "CoDi", [CART], measures=["coverage"]),

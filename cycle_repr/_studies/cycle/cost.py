@@ -54,13 +54,13 @@ CLAIMS = [
     Claim(
         "The cost of turning a visit into a vector grows faster with the vocabulary than that of BERT's lookup",
         "as printed", ["BERT's lookup"],
-        where="Appendix H", label="Its cost grows with the vocabulary",
+        where="Appendix H", label="A drawback: cost grows with codes",
         caveat="Summing rows gives the same vector without that cost.",
     ),
     Claim(
         "A transformer's cost grows faster with a history's length than that of the paper's encoder, a Fastformer",
         "transformer", ["Fastformer"],
-        where="Appendix H", label="Its encoder scales better with length",
+        where="Appendix H", label="Its encoder scales well with length",
     ),
     Claim("As a sum of rows, the transformation grows more slowly than as printed", "as printed", ["as a sum of rows"]),
 ]  # fmt: skip

@@ -27,13 +27,14 @@ CLAIMS = [
     prediction_claim(
         "Cycle conditioning beats three self-supervised methods for tables: SCARF, SwitchTab and ReConTab",
         "paper", _ON_INDICES,
-        where="Table 1", label="It beats tabular methods on indices",
+        where="Table 1", label="It beats three methods for tables",
         caveat="They read each code's index as a number, as the paper's seem to. Given counts, they nearly catch up.",
     ),
     prediction_claim(
         "Cycle conditioning beats BERT, read at its embedding layer or at its output",
         "paper", ["Em-MLM", "Out-MLM", "Em-ConAu"],
-        where="Table 1", label="It beats BERT", caveat="BERT's vectors of codes are pooled by their mean.",
+        where="Table 1", label="It beats BERT, pooled by the mean",
+        caveat="With its best pooling, BERT's embedding layer scores higher than cycle conditioning does.",
     ),
     prediction_claim("It beats the tabular methods when they are given counts", "paper", _ON_COUNTS),
     prediction_claim("It beats counting codes, and history length", "paper", ["counts", "history length"]),

@@ -27,13 +27,13 @@ CLAIMS = [
     prediction_claim(
         "Pretrained on a small, older source, cycle conditioning still beats SwitchTab, a method for tables",
         "paper, small source", ["SwitchTab, indices, small source"],
-        where="Table 9", label="On a small source, it beats SwitchTab",
+        where="Table 9", label="With little data, it beats SwitchTab",
         caveat="SwitchTab reads each code's index as a number. Given counts, it nearly catches up.",
     ),
     prediction_claim(
         "A small, older source costs cycle conditioning less than it costs SwitchTab",
         "loss of SwitchTab, indices", ["loss of paper"],
-        where="Table 9", label="A small source costs it less",
+        where="Table 9", label="It needs less data than SwitchTab",
     ),
     prediction_claim(
         "From the small source, it beats SwitchTab on counts",

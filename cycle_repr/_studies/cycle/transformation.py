@@ -54,7 +54,7 @@ CLAIMS = [
     prediction_claim(
         "Algorithm 1's visit vectors beat the trained model without its spelling loss",
         "Algorithm 1", ["without spelling"],
-        where="Tables 5 and 10", label="Algorithm 1 beats diffusion alone",
+        where="Tables 5 and 10", label="Without spelling, it trails Algorithm 1",
     ),
     prediction_claim(
         "With the mean as both methods' pooling, Algorithm 1 beats BERT's embedding layer",

@@ -92,7 +92,8 @@ def points(value: float) -> str:
 
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #410238aa
 Row = tuple[str, Finding, bool]  # a label, a finding, and whether it decides its claim
-_TICKS = (-100, -30, -10, -3, -1, 0, 1, 3, 10, 30, 100)
+_FINE_TICKS = (-30, -10, -3, -1, 0, 1, 3, 10, 30)
+_COARSE_TICKS = (-100, -10, -2, 0, 2, 10, 100)  # for an axis that goes beyond the fine ones
 _ROW_INCHES = 0.175
 _LINEAR_POINTS = 2
 
@@ -113,7 +114,7 @@ def _draw_row(ax: Any, y: int, row: Row) -> None:
 def plot_gains(groups: Mapping[str, Sequence[Row]], unit: str) -> None:
     """The rows of each group below its title."""
     height = sum(1 + len(rows) for rows in groups.values())
-    figure, ax = plt.subplots(figsize=(5.9, 0.8 + _ROW_INCHES * height), layout="constrained", dpi=120)
+    figure, ax = plt.subplots(figsize=(5.5, 0.95 + _ROW_INCHES * height), layout="constrained", dpi=120)
     ax.set_xscale("symlog", linthresh=_LINEAR_POINTS, linscale=0.7)
     y = 0
     for title, rows in groups.items():
@@ -124,12 +125,14 @@ def plot_gains(groups: Mapping[str, Sequence[Row]], unit: str) -> None:
         y += 1 + len(rows)
     ax.axvline(0, color="black", linewidth=0.7, zorder=0)
     left, right = ax.get_xlim()
-    ticks = [tick for tick in _TICKS if left <= tick <= right]
-    ax.set_xticks(ticks, map(str, ticks), fontsize=8)
+    candidates = _COARSE_TICKS if right > 2 * _FINE_TICKS[-1] else _FINE_TICKS
+    ticks = [tick for tick in candidates if left <= tick <= right]
+    ax.set_xticks(ticks, map(str, ticks))
     ax.set(ylim=(height - 0.4, -0.6), yticks=[])
-    ax.set_xlabel(f"{unit} (logarithmic beyond ±{_LINEAR_POINTS})", fontsize=9)
+    figure.supxlabel(f"{unit} (logarithmic beyond ±{_LINEAR_POINTS})", fontsize=9)
     ax.minorticks_off()
-    ax.spines[["left", "right", "top"]].set_visible(False)
+    ax.tick_params(top=True, labeltop=True, labelsize=8)
+    ax.spines[["left", "right"]].set_visible(False)
     keys = [
         Line2D([], [], color="0.4", marker="o", markersize=5, label="Our gain, with its 95% interval"),
         Line2D([], [], color="black", marker="x", markersize=5, linestyle="", label="The paper's printed gain"),
@@ -166,14 +169,15 @@ def summary(judged: Sequence[Judged]) -> str:
 
 # %% ../../../nbs/library/studies/harness/06_verdicts.ipynb #7e663b76
 def _is_there_a_gain(finding: Finding) -> str:
-    return {HOLDS: "yes", SMALLER: "yes", REVERSED: "no, a loss"}.get(finding.verdict, "none shown")
+    return {HOLDS: "a gain", SMALLER: "a gain", REVERSED: "a loss"}.get(finding.verdict, "no gain shown")
 
 
 def _is_the_size_ruled_out(finding: Finding) -> str:
     ruled_out = finding.verdict not in (HOLDS, UNDECIDED)
     if finding.printed > 0:
-        return f"**{'yes' if ruled_out else 'no'}**<br><small>printed&nbsp;{points(finding.printed)}</small>"
-    return "none is printed, and +0.5 is ruled out" if finding.verdict == NOT_FOUND else "none is printed"
+        answer = "ruled out" if ruled_out else "not ruled out"
+        return f"**{answer}**<br><small>printed&nbsp;{points(finding.printed)}</small>"
+    return "no size printed, and +0.5 ruled out" if finding.verdict == NOT_FOUND else "no size printed"
 
 
 def _our_gain(claim: Claim, finding: Finding) -> str:
@@ -195,7 +199,8 @@ def _beside(findings: Sequence[Finding], measure: str) -> str:
             printed = (
                 "" if math.isnan(finding.printed) else f"<br><small>printed&nbsp;{points(finding.printed)}</small>"
             )
-            return with_interval(finding.gain, finding.low, finding.high, form="+.1f") + printed
+            ours = with_interval(finding.gain, finding.low, finding.high, form="+.1f")
+            return f"<small>{measure}</small><br>{ours}{printed}"
     return ""
 
 
@@ -255,11 +260,11 @@ def gains_side_by_side(runs: Runs, claims: Sequence[Claim]) -> Markdown:
                 cell = with_interval(finding.gain, finding.low, finding.high, form="+.1f")
                 if finding is findings[0] and can_judge(results):
                     cell += f"<br>{badge(finding.verdict)}"
-                text[claim.text, finding.measure] = cell
+                text[claim.label or claim.text, finding.measure] = cell
         return as_column(text)
 
     printed = {
-        (claim.text, finding.measure): points(finding.printed)
+        (claim.label or claim.text, finding.measure): points(finding.printed)
         for results in runs.labelled.values()
         for claim, findings, _ in judge(claims, results)
         for finding in findings
