@@ -138,6 +138,10 @@ def correlations(r, column):
     return 100 * r.tables["means"].pivot(index=["text_model", "measure"], columns="features", values=column)
 
 
+def best_poolings(r):
+    return r.tables["poolings"].set_index("pooling").groupby("features")["tuning_auroc"].idxmax()
+
+
 def spread_of_seeds(r):
     rows = r.scores.query("features == 'Algorithm 1'")
     return (100 * (rows["best_seed"] - rows["worst_seed"])).groupby(rows["measure"]).median()
@@ -155,7 +159,7 @@ def processor_shift(measure):
 SENTENCES = {
     "representations": {
         "within a point of the length": lambda r: r.lead(ON_INDICES, "history length", ALL).abs().max() < 1,
-        "scores higher than `paper` over ten": lambda _: recorded("transformation").lead("Em-MLM", "paper", ALL) > 0,
+        "scores as well as `paper` over ten": lambda _: recorded("transformation").lead("Em-MLM", "paper", ALL) > 0,
         "they close nearly all of the gap": lambda r: r.gains("paper", ".*counts", ALL).between(0, 1.5).all(),
     },
     "augmentation": {
@@ -202,6 +206,15 @@ SENTENCES = {
             r.lead(name, f"{name}, small source", ALL) < 2.5 for name in ("paper", "SwitchTab, indices")
         ),
         "SwitchTab closes most of the gap": lambda r: r.gains("paper.*", "SwitchTab, counts.*", ALL).item() < 1.5,
+    },
+    "transformation": {
+        "With the mean for both, Algorithm 1 wins": lambda r: r.gains(".*mean pooling", ".*", ALL, "low").item() > 0,
+        "the sum for it, and the maximum for BERT": lambda r: (
+            list(best_poolings(r)[["Algorithm 1", "Em-MLM"]]) == ["sum", "maximum"]
+        ),
+        "Algorithm 1 by five points": lambda r: round(r.lead("Algorithm 1", "Algorithm 1, mean pooling", LUNG)) == 5,
+        "BERT by over three": lambda r: 3 < r.lead("Em-MLM", "Em-MLM, mean pooling", ALL) < 4,
+        "level with the whole `paper` model": lambda r: abs(r.lead("Em-MLM", "paper", ALL)) < 0.3,
     },
     "spelling": {
         "learn far more of it": lambda r: r.column("scores", "low")[["default", "co-occurrence"]].min() > 0.6,

@@ -34,7 +34,7 @@ CLAIMS = [
         "Cycle conditioning beats BERT, read at its embedding layer or at its output",
         "paper", ["Em-MLM", "Out-MLM", "Em-ConAu"],
         where="Table 1", label="It beats BERT, pooled by the mean",
-        caveat="With its best pooling, BERT's embedding layer scores higher than cycle conditioning does.",
+        caveat="With its best pooling, BERT's embedding layer scores as well as cycle conditioning.",
     ),
     prediction_claim("It beats the tabular methods when they are given counts", "paper", _ON_COUNTS),
     prediction_claim("It beats counting codes, and history length", "paper", ["counts", "history length"]),

@@ -49,7 +49,7 @@ CLAIMS = [
         "Algorithm 1's visit vectors, which need no training, serve a classifier better than BERT's embedding layer",
         "Algorithm 1", ["Em-MLM"],
         where="Tables 10 and 11", label="Algorithm 1 beats BERT's embeddings",
-        caveat="The paper states no pooling, so each method's is chosen on the tuning people.",
+        caveat="The paper states no pooling, so we tune each method's. With the mean for both, Algorithm 1 wins.",
     ),
     prediction_claim(
         "Algorithm 1's visit vectors beat the trained model without its spelling loss",
