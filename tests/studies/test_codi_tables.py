@@ -98,7 +98,7 @@ def test_kept_rows_stand_with_their_own_provenance_and_are_not_fitted_again(one_
     scores = again["scores"].set_index("model")
     assert scores.index[scores["commit"] == "1234567"].tolist() == ["CoDi"]
     assert scores.index[scores["command"].str.contains("--keep CoDi")].tolist() == ["sequential CART", "real rows"]
-    compared = again["differences"].set_index("measure").loc["coverage", "difference"]
+    compared = again["differences"].set_index(["lower", "measure"])["difference"]["sequential CART", "coverage"]
     assert compared == pytest.approx(0.125 - scores.loc["sequential CART", "coverage"], abs=1e-4)
     assert not list((tmp_path / "new").glob("ConvergingCoDi*"))
 
