@@ -181,7 +181,7 @@ def plot_scores(
         ax.axvline(_aurocs(measure, runs.recorded or runs.this)["auroc"]["paper"], color=GREY, ls=":", linewidth=1)
         paper = theirs[theirs["measure"] == measure].set_index("features")["auroc"].reindex(order)
         ax.scatter(paper, range(len(order)), marker="x", s=22, color=ORANGE, zorder=4)
-        ax.set_xlabel("AUROC, %, with 95% interval")
+        ax.set_xlabel("AUROC, %")
         ax.set_title(measure.capitalize(), fontsize="medium")
     keys.append(Line2D([], [], color=GREY, linestyle=":", label="The paper preset"))
     if set(measures) & set(PAPER_OUTCOMES):
