@@ -27,7 +27,7 @@ from reading import peak_gb
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder, TrainingError
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr._datasets.meps import read_rounds
 from cycle_repr._encoder.settings import PRESETS
 from cycle_repr._io.outputs import replacing
 from cycle_repr._studies.cycle.meps import (

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr._datasets.meps import read_rounds
 from cycle_repr._studies.cycle.downstream import tuning_auroc
 from cycle_repr._studies.cycle.models import MODELS, RIVALS, build_encoder
 from cycle_repr._studies.cycle.tasks import CaseControlSet, Task, draw_case_control, meps_task

@@ -11,7 +11,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr._datasets.meps import read_rounds
 from cycle_repr._studies.cycle.meps import build_task, score_embeddings
 from cycle_repr._studies.cycle.models import RIVALS, EncoderSetup
 from cycle_repr._studies.cycle.tasks import meps_task

@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._arguments import whole_number
 from .._events.codes import ICD9, ICD10
-from .._events.events import check_events, subject_keys, time_kind
+from .._events.events import check_events, subject_keys
 from .._events.labels import TableSource
+from .._io.times import time_kind
 from .._sequences.histories import DAY, Histories
 from .._sequences.pasts import Pasts, check_inputs, find_pasts, warn_of_empty_pasts
 from .._sequences.values import ValueBins, learn_bins, with_value_tokens

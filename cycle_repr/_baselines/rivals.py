@@ -20,7 +20,8 @@ from torch import Tensor
 from .._arguments import one_of, whole_number
 from .._encoder.inputs.cooccurrence import transformation_matrix
 from .._encoder.settings import PRESETS, Settings, choose_settings, plan_for, sized
-from .._events.events import check_events, subject_keys, time_kind
+from .._events.events import check_events, subject_keys
+from .._io.times import time_kind
 from .._sequences.examples import HistoryExamples, list_cuts
 from .._sequences.histories import Histories
 from .._sequences.pasts import Pasts, account_for, as_frame, find_pasts, read_pasts

@@ -104,10 +104,9 @@ def _read_cohort(
     """The cohort, with its prediction times read, and with the columns `names` under those names and with types."""
     from cycle_repr._datasets.covariates import read_cohort
     from cycle_repr._events.columns import find_column
-    from cycle_repr._events.events import check_times
     from cycle_repr._events.labels import read_labels
     from cycle_repr._io.files import naming
-    from cycle_repr._io.times import parse_zoned_times
+    from cycle_repr._io.times import check_times, parse_zoned_times
 
     opening = reading.beside(source)
     header = _header(source, opening) if names else []
@@ -135,7 +134,7 @@ def _times(events: "pd.DataFrame | None", cohort: "pd.DataFrame | None") -> "pd.
 # %% ../../nbs/library/cli/02_covariates.ipynb #a4ff38f9
 def _with_cohort(table: "pd.DataFrame | None", cohort: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
     from cycle_repr._events.covariates import check_covariates, covariates_at
-    from cycle_repr._events.events import time_kind
+    from cycle_repr._io.times import time_kind
 
     ours = time_kind(cohort["prediction_time"])
     if table is not None and "time" in table and (theirs := time_kind(table["time"])) != ours:

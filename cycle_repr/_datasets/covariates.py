@@ -18,7 +18,7 @@ import pandas as pd
 
 from .._events.codes import is_death
 from .._events.columns import Layout, column_for_role, find_column, match_columns, normalize_header
-from .._events.events import check_times, subject_keys, time_kind
+from .._events.events import subject_keys
 from .._events.extracts import RowCounts, read_subjects, read_times
 from .._events.formats.common import join_shards, tables_under
 from .._events.formats.databases import Database
@@ -26,7 +26,7 @@ from .._events.formats.published import is_meds
 from .._events.labels import LABEL_HEADERS, TableSource, read_labels
 from .._events.reading import open_database, read_diagnoses, read_kinds
 from .._io.files import TableReader, naming, open_table
-from .._io.times import without_zone
+from .._io.times import check_times, time_kind, without_zone
 from .._io.values import text_column
 from .._tables.kinds import Names
 from .._tables.reading import with_types

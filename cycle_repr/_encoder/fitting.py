@@ -24,8 +24,9 @@ from .objective import CodeFacts, CycleObjective, EncoderExamples
 from .settings import Settings, choose_settings, sized
 from .._events.codes import code_matches
 from .._events.covariates import covariates_at
-from .._events.events import subject_keys, time_kind
+from .._events.events import subject_keys
 from .._events.follow_up import last_date
+from .._io.times import time_kind
 from .._sequences.covariates import CovariateCoding, CovariateRows, learn_coding
 from .._sequences.examples import Cuts, HistoryExamples, delayed, hold_out, join_cuts, list_cuts
 from .._sequences.histories import DAY, Histories, clock, visits_until

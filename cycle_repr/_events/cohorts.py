@@ -30,11 +30,9 @@ from cycle_repr._events.events import (
     RECORD_TIMES,
     SPELL_IDS_ALIKE,
     check_events,
-    check_times,
     loose_keys,
     number_subjects,
     subject_keys,
-    time_kind,
 )
 from .follow_up import check_selection, find_follow_up
 from .labels import TableSource, read_labels, refuse_rows
@@ -50,7 +48,7 @@ from cycle_repr._events.outcomes import (
     shifted_times,
     window_end,
 )
-from .._io.times import as_given, check_comparable, has_zone, without_zone
+from .._io.times import as_given, check_comparable, check_times, has_zone, time_kind, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/24_cohorts.ipynb #00d576df

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .events import SPELL_IDS_ALIKE, check_times, is_respelled, search_after, subject_keys, time_kind
+from .events import SPELL_IDS_ALIKE, is_respelled, search_after, subject_keys
 from .labels import refuse_rows
-from .._io.times import check_comparable
+from .._io.times import check_comparable, check_times, time_kind
 from ..errors import InputError
 
 # %% ../../nbs/library/events/25_covariates.ipynb #d46cda06

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from .codes import DEATH_WORDS, code_matches, is_diagnosis, records_death
 from .deaths import is_date_only, mentions_of_death
-from .events import number_subjects, search_after, subject_keys, time_kind
+from .events import number_subjects, search_after, subject_keys
 from .outcomes import Timeline, is_outcome, shifted_times
-from .._io.times import check_times, end_of_day, without_zone
+from .._io.times import check_times, end_of_day, time_kind, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/events/23_endpoints.ipynb #9bbf41cb

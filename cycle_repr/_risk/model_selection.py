@@ -22,8 +22,9 @@ from .._arguments import whole_number
 from .._encoder.estimator import CycleEncoder
 from .._events.cohorts import check_cohort
 from .._events.covariates import Covariates, check_covariates
-from .._events.events import check_events, check_times, number_subjects, subject_keys
+from .._events.events import check_events, number_subjects, subject_keys
 from .._events.labels import read_labels
+from .._io.times import check_times
 from .estimator import RiskModel, with_encoder
 from .._sequences.examples import subject_folds
 from .._sequences.pasts import warn_of_unused_columns

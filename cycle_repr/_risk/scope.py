@@ -15,7 +15,8 @@ import torch
 from numpy.typing import NDArray
 
 from .._encoder.model import Model, model_pasts
-from .._events.events import number_subjects, search_after, subject_keys, time_kind
+from .._events.events import number_subjects, search_after, subject_keys
+from .._io.times import time_kind
 from .._sequences.histories import DAY, clock
 from .._sequences.pasts import Pasts, row_index
 from .._sequences.ragged import spans

@@ -16,8 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._events.events import joint_key, number_subjects, search_after, time_kind
-from .._io.times import without_zone
+from .._events.events import joint_key, number_subjects, search_after
+from .._io.times import time_kind, without_zone
 from ..errors import InputError
 
 # %% ../../nbs/library/sequences/03_histories.ipynb #d70952ed

@@ -20,10 +20,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._events.cohorts import check_cohort
-from .._events.events import EVENT_COLUMNS, check_events, subject_keys, time_kind
+from .._events.events import EVENT_COLUMNS, check_events, subject_keys
 from .._events.labels import TableSource
 from .._events.moments import When, names_moments, rows_to_predict
-from .._io.times import as_given
+from .._io.times import as_given, time_kind
 from .covariates import CovariateRows
 from cycle_repr._sequences.histories import (
     Histories,

@@ -16,7 +16,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._datasets.public import DatasetUnavailable
+from .._datasets.downloads import DatasetUnavailable
 from .codi.printed import SECOND_HAND
 from .cycle.models import EncoderSetup
 from .cycle.tasks import simulated_task

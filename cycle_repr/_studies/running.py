@@ -19,7 +19,9 @@ from typing import Any
 
 from .._arguments import one_of
 from .._datasets.descriptions import load_text_model, read_titles
-from .._datasets.public import TABLES, DatasetUnavailable, load_dataset
+from .._datasets.downloads import DatasetUnavailable
+from .._datasets.public import load_dataset
+from .._datasets.tables import TABLES
 from .codi.models import TableSetup, circles_task, read_tables, split_table
 from .codi.protocol import sizes_at
 from .cycle.models import EncoderSetup

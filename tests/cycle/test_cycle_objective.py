@@ -11,7 +11,8 @@ from cycle_repr._encoder.heads.navigation import FusedNavigation, QuadraticNavig
 from cycle_repr._encoder.heads.sampling import inclusion_probabilities, sample_codes
 from cycle_repr._encoder.settings import choose_settings
 from cycle_repr._events.events import check_events
-from cycle_repr._training.loop import Plan, train
+from cycle_repr._training.loop import train
+from cycle_repr._training.plan import Plan
 from cycle_repr.cycle import training
 from cycle_repr.cycle.navigation import Navigation
 from cycle_repr.errors import CollapseError

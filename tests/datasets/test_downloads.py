@@ -17,8 +17,7 @@ from sas_transport import to_xport
 
 from cycle_repr import InputError, load_dataset
 from cycle_repr._datasets import meps, public
-from cycle_repr._datasets.downloads import PUBLISHERS, rows_fingerprint
-from cycle_repr._datasets.public import DatasetUnavailable
+from cycle_repr._datasets.downloads import PUBLISHERS, DatasetUnavailable, rows_fingerprint
 from cycle_repr._datasets.tables import KAGGLE_PAGES, TABLES, UCI_FILES
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from cycle_repr import InputError, simulate_events
 from cycle_repr._datasets.descriptions import NeedsDownload, find_titles, load_text_model, read_titles, title_events
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr._datasets.meps import read_rounds
 from cycle_repr._studies.cycle.meps import build_task
 from cycle_repr._studies.cycle.similarity import embed_texts
 from cycle_repr._studies.cycle.tasks import draw_case_control, meps_task, read_task

@@ -21,9 +21,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from ..._events.events import time_kind
 from ..._generation.times import Bins, learn_calendar
 from ..._generation.tokens import code_numbers, common_codes
+from ..._io.times import time_kind
 from ..._sequences.histories import build_histories, number_events
 
 # %% ../../../nbs/library/evaluation/histories/01_measures.ipynb #2c55149e

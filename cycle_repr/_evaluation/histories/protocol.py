@@ -42,10 +42,11 @@ from ..synthetic.privacy import LEAST_PEOPLE, Roles, column_findings, pooled_ali
 from ..synthetic.values import real_ids, value_findings
 from ..._events.codes import code_matches, refuse_unmatched_icd
 from ..._events.covariates import KEYS, check_covariates, covariates_at
-from ..._events.events import check_events, number_subjects, subject_keys, time_kind
+from ..._events.events import check_events, number_subjects, subject_keys
 from ..._generation.estimator import HistoryGenerator, SyntheticHistories
 from ..._generation.people import earliest_rows
 from ..._io.files import naming
+from ..._io.times import time_kind
 from ..._sequences.covariates import check_columns, learn_coding
 from ..._tables.kinds import Names, may_identify
 from ..._tables.people import MIN_COUNT

@@ -20,9 +20,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._events.cohorts import check_cohort
-from ..._events.events import SPELL_IDS_ALIKE, is_respelled, number_subjects, subject_keys, time_kind
+from ..._events.events import SPELL_IDS_ALIKE, is_respelled, number_subjects, subject_keys
 from ..._events.labels import TableSource, read_split, refuse_rows
-from ..._io.times import are_durations, are_shifted
+from ..._io.times import are_durations, are_shifted, time_kind
 from ..._risk.estimator import RiskModel
 from ..._sequences.examples import subject_folds, window_days
 from ..._sequences.histories import clock

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from ..._datasets.circles import simulate_circles, well_placed
-from ..._datasets.public import read_public_tables
+from ..._datasets.tables import read_public_tables
 from ..._evaluation.synthetic.fidelity import measure_table, numeric_tables
 from ..harness.cache import CachedRun, digest, run_jobs
 from ..harness.claims import Claim, compare_claims

@@ -25,9 +25,10 @@ from ..._datasets.public import data_folder, load_dataset, mimic_demo_folder
 from ..._evaluation.prediction.splits import subject_hashes
 from ..._events.codes import ICD9, ICD10, code_matches
 from ..._events.cohorts import build_cohort
-from ..._events.events import check_events, subject_keys, time_kind
+from ..._events.events import check_events, subject_keys
 from ..._events.outcomes import outcome_codes
 from ..._events.reading import read_events
+from ..._io.times import time_kind
 from .meps import MEPS_OUTCOMES, build_task
 from ..harness.cache import fingerprint
 from ..harness.scales import StudyScale
