@@ -21,36 +21,12 @@ website:
         expanded: true
         contents:
           - auto: cycle/*.ipynb
-          - section: Our additions
-            contents:
-              - library/encoder/00_default.ipynb
-              - auto: library/encoder/inputs/*.ipynb
-              - auto: library/encoder/heads/*.ipynb
       - section: CoDi
         expanded: true
         contents:
           - auto: codi/*.ipynb
-          - library/synthesizer/00_default.ipynb
-          - section: Mends to the published method
-            contents:
-              - library/synthesizer/01_scaling.ipynb
-              - library/synthesizer/02_networks.ipynb
-              - library/synthesizer/03_diffusions.ipynb
-          - section: Our own table model
-            contents:
-              - library/synthesizer/08_numbers.ipynb
-              - library/synthesizer/09_calendar.ipynb
-              - library/synthesizer/10_dependencies.ipynb
-              - library/synthesizer/12_mixtures.ipynb
-              - library/synthesizer/13_causal.ipynb
-              - library/synthesizer/21_drawing.ipynb
-      - section: "Our extension: synthetic histories"
-        contents:
-          - library/generation/00_method.ipynb
-          - library/generation/01_past.ipynb
-          - library/generation/02_network.ipynb
-          - library/generation/03_training.ipynb
-          - library/generation/04_sampling.ipynb
+      - section: Our additions
+        contents: additions/*.ipynb
       - section: A primer on diffusion
         contents: diffusion/*.ipynb
       - section: The papers' tables
@@ -102,8 +78,6 @@ website:
             contents: library/io/*.ipynb
           - section: Events and cohorts
             contents: library/events/*.ipynb
-          - section: Health data formats
-            contents: library/events/formats/*.ipynb
           - section: Tables
             contents: library/tables/*.ipynb
           - section: Simulated and public data
@@ -113,56 +87,19 @@ website:
           - section: Training
             contents: library/training/*.ipynb
           - section: The encoder
-            contents:
-              - library/encoder/00_settings.ipynb
-              - library/encoder/14_objective.ipynb
-              - library/encoder/17_model.ipynb
-              - library/encoder/18_fitting.ipynb
-              - library/encoder/19_estimator.ipynb
+            contents: library/encoder/*.ipynb
           - section: The risk model
             contents: library/risk/*.ipynb
-          - section: The synthesizer
-            contents:
-              - library/synthesizer/04_settings.ipynb
-              - library/synthesizer/05_values.ipynb
-              - library/synthesizer/06_columns.ipynb
-              - library/synthesizer/20_protection.ipynb
-              - library/synthesizer/11_levels.ipynb
-              - library/synthesizer/14_given.ipynb
-              - library/synthesizer/15_formulas.ipynb
-              - library/synthesizer/16_rules.ipynb
-              - library/synthesizer/23_implied.ipynb
-              - library/synthesizer/17_labels.ipynb
-              - library/synthesizer/18_conditions.ipynb
-              - library/synthesizer/19_coevolving.ipynb
-              - library/synthesizer/22_cascade.ipynb
-              - library/synthesizer/07_estimator.ipynb
+          - section: The table synthesizer
+            contents: library/synthesizer/*.ipynb
           - section: The history generator
-            contents:
-              - library/generation/05_times.ipynb
-              - library/generation/06_tokens.ipynb
-              - library/generation/07_layout.ipynb
-              - library/generation/08_people.ipynb
-              - library/generation/10_protection.ipynb
-              - library/generation/09_estimator.ipynb
+            contents: library/generation/*.ipynb
           - section: Baselines and rivals
             contents: library/baselines/*.ipynb
-          - section: Reports
+          - section: Scores and reports
             contents: library/evaluation/*.ipynb
-          - section: Scoring embeddings
-            contents: library/evaluation/prediction/*.ipynb
-          - section: Scoring synthetic tables
-            contents: library/evaluation/synthetic/*.ipynb
-          - section: Scoring synthetic histories
-            contents: library/evaluation/histories/*.ipynb
           - section: Running studies
             contents: library/studies/*.ipynb
-          - section: The studies' harness
-            contents: library/studies/harness/*.ipynb
-          - section: Studies of cycle conditioning
-            contents: library/studies/cycle/*.ipynb
-          - section: Studies of CoDi
-            contents: library/studies/codi/*.ipynb
           - section: Command line
             contents: library/cli/*.ipynb
 

@@ -26,15 +26,13 @@ import pandas as pd
 from risk_tasks import churn, readmission
 
 from cycle_repr import CoDi, HistoryGenerator, SyntheticHistories, read_events, read_table
-from cycle_repr._datasets.meps import read_care_months, read_rounds
-from cycle_repr._evaluation.histories.protocol import HistoryAudit, RealHistories
-from cycle_repr._evaluation.synthetic.alignment import RealTable
-from cycle_repr._evaluation.synthetic.disclosure import Audit
-from cycle_repr._evaluation.synthetic.protocol import TableAudit
-from cycle_repr._studies.codi.models import read_tables
-from cycle_repr._studies.harness.results import record
-from cycle_repr._tables.people import MIN_COUNT
-from cycle_repr._tables.rare import OTHER
+from cycle_repr._datasets.public import read_care_months, read_rounds
+from cycle_repr._evaluation.disclosure import Audit
+from cycle_repr._evaluation.histories import HistoryAudit, RealHistories
+from cycle_repr._evaluation.tables import RealTable, TableAudit
+from cycle_repr._studies.codi_protocol import read_tables
+from cycle_repr._studies.harness import record
+from cycle_repr._tables.people import MIN_COUNT, OTHER
 
 MAX_ROWS, MAX_SUBJECTS = 5_000, 2_500
 TABLES = ["adult", "bank", "cmc", "heart", "insurance", "stroke", "absent", "default", "magic", "shoppers", "seismic"]

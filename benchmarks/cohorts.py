@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cycle_repr._io.outputs import replacing
-from cycle_repr._studies.harness.results import record
+from cycle_repr._io.writing import replacing
+from cycle_repr._studies.harness import record
 
 
 def care_months(data: Path) -> tuple[Path, str]:

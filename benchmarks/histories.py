@@ -29,13 +29,13 @@ from risk_tasks import churn, part_of, readmission
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import HistoryGenerator, SyntheticHistories
-from cycle_repr._datasets.meps import read_care_months, read_rounds
-from cycle_repr._evaluation.histories import measures
-from cycle_repr._evaluation.histories.privacy import audit_histories
+from cycle_repr._datasets.public import read_care_months, read_rounds
+from cycle_repr._evaluation import histories as measures
+from cycle_repr._evaluation.histories import audit_histories
 from cycle_repr._events.events import check_events
 from cycle_repr._generation.network import SCHEMA
-from cycle_repr._studies.cycle.meps import MEPS_OUTCOMES
-from cycle_repr._studies.harness.results import record
+from cycle_repr._studies.cycle_protocol import MEPS_OUTCOMES
+from cycle_repr._studies.harness import record
 
 WITH_PEOPLE = "rounds with age and sex"
 SOURCES: dict[str, Callable[[Path], Any]] = {

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from cycle_repr import HistoryGenerator
-from cycle_repr._generation.past import after_visit
-from cycle_repr._generation.sampling import draw_tokens
+from cycle_repr._generation.network import after_visit, draw_tokens
 from cycle_repr._generation.training import HistoryObjective, Step
 from cycle_repr._training.objective import Update
 

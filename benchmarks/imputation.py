@@ -21,8 +21,8 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from cycle_repr import CoDi
-from cycle_repr._studies.codi.models import TableTask, read_tables
-from cycle_repr._studies.harness.results import current_commit, record
+from cycle_repr._studies.codi_protocol import TableTask, read_tables
+from cycle_repr._studies.harness import current_commit, record
 from cycle_repr._synthesizer.settings import SCHEMA
 
 DRAWS = 19  # the least and the greatest of them bound a 90% interval, and the 5th and the 15th a 50% one

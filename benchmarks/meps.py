@@ -27,10 +27,10 @@ from reading import peak_gb
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder, TrainingError
-from cycle_repr._datasets.meps import read_rounds
-from cycle_repr._encoder.settings import PRESETS
-from cycle_repr._io.outputs import replacing
-from cycle_repr._studies.cycle.meps import (
+from cycle_repr._datasets.public import read_rounds
+from cycle_repr._encoder.networks import PRESETS
+from cycle_repr._io.writing import replacing
+from cycle_repr._studies.cycle_protocol import (
     MEPS_OUTCOMES,
     MepsTask,
     build_task,
@@ -38,7 +38,7 @@ from cycle_repr._studies.cycle.meps import (
     score_references,
     with_age_and_sex,
 )
-from cycle_repr._studies.harness.results import describe_hardware, record
+from cycle_repr._studies.harness import describe_hardware, record
 
 
 def changing(**settings: Any) -> dict[str, Any]:

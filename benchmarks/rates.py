@@ -13,13 +13,18 @@ from typing import Any
 
 import pandas as pd
 
-from cycle_repr._datasets.meps import read_rounds
-from cycle_repr._studies.cycle.downstream import tuning_auroc
-from cycle_repr._studies.cycle.models import MODELS, RIVALS, build_encoder
-from cycle_repr._studies.cycle.tasks import CaseControlSet, Task, draw_case_control, meps_task
-from cycle_repr._studies.harness.cache import quietly
-from cycle_repr._studies.harness.results import record
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._datasets.public import read_rounds
+from cycle_repr._studies.cycle_protocol import (
+    MODELS,
+    RIVALS,
+    CaseControlSet,
+    Task,
+    build_encoder,
+    draw_case_control,
+    meps_task,
+    tuning_auroc,
+)
+from cycle_repr._studies.harness import SCALES, quietly, record
 
 RATES = {
     **{name: (4e-4, 2e-3) for name in RIVALS if name.endswith(("indices", "counts"))},

@@ -90,7 +90,7 @@ def main() -> None:
     print(pd.DataFrame(rows).to_string(index=False))
     if not options.no_record:
         # Not at the top, where it would count in the children's memory.
-        from cycle_repr._studies.harness.results import describe_hardware, record
+        from cycle_repr._studies.harness import describe_hardware, record
 
         rows = [row | {"hardware": describe_hardware("cpu")} for row in rows]
         record("reading", rows, shlex.join(["python", "benchmarks/reading.py", *sys.argv[1:]]))

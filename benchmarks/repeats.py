@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder
-from cycle_repr._studies.harness.results import record
+from cycle_repr._studies.harness import record
 
 PEOPLE, LABELS_PER_CLASS, SEEDS = 6_000, 100, 3
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cycle_repr import read_events
-from cycle_repr._datasets.meps import read_rounds
+from cycle_repr._datasets.public import read_rounds
 
 KEYS = ["subject", "prediction_time", "label"]
 _DESCRIPTORS = ["Age", "Gender", "Height", "Weight", "ICUType"]  # of a stay in intensive care

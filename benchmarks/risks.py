@@ -29,11 +29,10 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
 from cycle_repr import CycleEncoder, RiskModel
-from cycle_repr._evaluation.prediction.metrics import Prediction, bootstrap, intervals
-from cycle_repr._io.outputs import replacing
-from cycle_repr._risk.network import SCHEMA, log_odds
-from cycle_repr._studies.harness.code import code_digest
-from cycle_repr._studies.harness.results import record
+from cycle_repr._evaluation.metrics import Prediction, bootstrap, intervals
+from cycle_repr._io.writing import replacing
+from cycle_repr._risk.model import SCHEMA, log_odds
+from cycle_repr._studies.harness import code_digest, record
 
 CACHE = Path("build/risks")
 

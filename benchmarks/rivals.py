@@ -11,13 +11,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from cycle_repr._datasets.meps import read_rounds
-from cycle_repr._studies.cycle.meps import build_task, score_embeddings
-from cycle_repr._studies.cycle.models import RIVALS, EncoderSetup
-from cycle_repr._studies.cycle.tasks import meps_task
-from cycle_repr._studies.harness.cache import quietly
-from cycle_repr._studies.harness.results import record
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._datasets.public import read_rounds
+from cycle_repr._studies.cycle_protocol import RIVALS, EncoderSetup, build_task, meps_task, score_embeddings
+from cycle_repr._studies.harness import SCALES, quietly, record
 
 SAME_START = ("RCond", "InfoDiffusion", "DiffAE, decoding")  # untrained, these are DiffAE
 

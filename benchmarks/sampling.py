@@ -23,8 +23,8 @@ from reading import in_fresh_process, peak_gb
 from tables import run_argn
 
 from cycle_repr import CoDi
-from cycle_repr._studies.codi.models import read_tables
-from cycle_repr._studies.harness.results import describe_hardware, record
+from cycle_repr._studies.codi_protocol import read_tables
+from cycle_repr._studies.harness import describe_hardware, record
 from cycle_repr._training.devices import pick_device
 
 TABLES = Path(os.environ.get("CYCLE_REPR_DATA", "."), "tables")

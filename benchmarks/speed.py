@@ -20,10 +20,10 @@ from reading import in_fresh_process, peak_gb
 from torch.utils.flop_counter import FlopCounterMode
 
 from cycle_repr import CycleEncoder, HistoryGenerator, RiskModel
-from cycle_repr._encoder.fitting import prepare
-from cycle_repr._encoder.settings import choose_settings, plan_for
+from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.networks import choose_settings, plan_for
 from cycle_repr._events.events import check_events
-from cycle_repr._studies.harness.results import record
+from cycle_repr._studies.harness import record
 from cycle_repr._training.devices import pick_device
 from cycle_repr._training.loop import train
 

@@ -31,12 +31,18 @@ import pandas as pd
 import torch
 
 from cycle_repr import CoDi
-from cycle_repr._evaluation.synthetic.fidelity import measure_references, numeric_tables
-from cycle_repr._io.outputs import replacing
-from cycle_repr._studies.codi.models import PAPER, TableTask, build_codi, read_tables, split_table
-from cycle_repr._studies.codi.rivals import Peer, SequentialCart
-from cycle_repr._studies.harness.results import current_commit, describe_hardware, record
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._evaluation.table_scores import measure_references, numeric_tables
+from cycle_repr._io.writing import replacing
+from cycle_repr._studies.codi_protocol import (
+    PAPER,
+    Peer,
+    SequentialCart,
+    TableTask,
+    build_codi,
+    read_tables,
+    split_table,
+)
+from cycle_repr._studies.harness import SCALES, current_commit, describe_hardware, record
 from cycle_repr._synthesizer.settings import SCHEMA
 from cycle_repr._tables.people import find_people
 

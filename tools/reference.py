@@ -22,9 +22,9 @@ import typer
 
 import cycle_repr
 from cycle_repr._cli.app import _build
-from cycle_repr._encoder.settings import PRESETS as ENCODER_PRESETS
+from cycle_repr._encoder.networks import PRESETS as ENCODER_PRESETS
 from cycle_repr._generation.network import SCHEMA as GENERATOR_SCHEMA
-from cycle_repr._risk.network import PRESETS as RISK_PRESETS
+from cycle_repr._risk.model import PRESETS as RISK_PRESETS
 from cycle_repr._synthesizer.settings import PRESETS as CODI_PRESETS
 
 ROOT = Path(__file__).parents[1]

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._sequences.fastformer import AttentionPool, FastformerLayer, FeedForward
-from .._sequences.visits import Visits
-from .._sequences.vocabulary import CodeTable
+from .._sequences.coding import CodeTable
+from .._sequences.histories import Visits
+from .._sequences.ragged import AttentionPool, FastformerLayer, FeedForward
 from .transformation import visit_vectors
 from ..diffusion.gaussian import add_noise, clean_from_velocity, noise_from_velocity
 from ..diffusion.schedules import Schedule

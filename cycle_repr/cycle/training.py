@@ -12,10 +12,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from .._sequences.visits import Visits
+from .._sequences.histories import Visits
 from .._training import loop
-from .._training.objective import Objective, Update
-from .._training.plan import Plan
+from .._training.objective import Objective, Plan, Update
 from cycle_repr.cycle.diffusion import (
     Denoiser,
     Encoder,

@@ -6,7 +6,7 @@ import pytest
 
 from cycle_repr._baselines import counts
 from cycle_repr._baselines.counts import CodeCounts, HistoryLength
-from cycle_repr._datasets.patients import simulate_events
+from cycle_repr._datasets.simulated import simulate_events
 from cycle_repr._events.cohorts import build_cohort
 from cycle_repr.errors import InputError
 

@@ -8,17 +8,19 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from cycle_repr._baselines.autoencoders import DiffusionAutoencoder, discrepancy, round_trip
-from cycle_repr._baselines.bert import BertEncoder, as_words, attend, mask_words
-from cycle_repr._baselines.guidance import DisentangledGuidance
-from cycle_repr._baselines.rivals import code_offset
-from cycle_repr._baselines.tabular import TabularEncoder, corrupt
-from cycle_repr._encoder.fitting import prepare
+from cycle_repr._baselines.rivals import (
+    DiffusionAutoencoder,
+    DisentangledGuidance,
+    code_offset,
+    discrepancy,
+    round_trip,
+)
+from cycle_repr._baselines.self_supervised import BertEncoder, TabularEncoder, as_words, attend, corrupt, mask_words
+from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.networks import choose_settings
 from cycle_repr._encoder.objective import draw_step
-from cycle_repr._encoder.settings import choose_settings
 from cycle_repr._events.events import check_events
-from cycle_repr._sequences.examples import HistoryExamples, list_cuts
-from cycle_repr._sequences.pasts import SubjectNoise, find_pasts
+from cycle_repr._sequences.histories import HistoryExamples, SubjectNoise, find_pasts, list_cuts
 from cycle_repr._sequences.ragged import spans
 from cycle_repr.cycle.diffusion import NoisyHistories, draw_noise
 from cycle_repr.cycle.training import probabilistic_embedding

@@ -9,11 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import InputError, build_cohort, evaluate, simulate_events
-from cycle_repr._baselines.autoencoders import DiffusionAutoencoder
-from cycle_repr._baselines.bert import BertEncoder
-from cycle_repr._baselines.guidance import DisentangledGuidance
-from cycle_repr._baselines.rivals import FixedVectors
-from cycle_repr._baselines.tabular import TabularEncoder
+from cycle_repr._baselines.rivals import DiffusionAutoencoder, DisentangledGuidance, FixedVectors
+from cycle_repr._baselines.self_supervised import BertEncoder, TabularEncoder
 
 QUICK = {"width": 16, "batch_size": 64, "learning_rate": 0.01}
 WITH_VISITS = QUICK | {"visit_dim": 16}

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CycleEncoder, InputError
-from cycle_repr._cli.covariates import CovariateOptions, with_covariates
+from cycle_repr._cli.inputs import CovariateOptions, with_covariates
 from cycle_repr._cli.options import Reading
 from cycle_repr._events import reading
-from cycle_repr._sequences.covariates import learn_coding
+from cycle_repr._sequences.coding import learn_coding
 
 
 @pytest.fixture(scope="module")

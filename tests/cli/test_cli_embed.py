@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 from cycle_repr import build_cohort
-from cycle_repr._cli.encoder import embed_cohort
+from cycle_repr._cli.prediction import embed_cohort
 from cycle_repr._events import reading
 
 IDS = ["007", "7", "NA", "9007199254740993", "00013D2EFD8E45D1", "12E45", "-42", 'a,"b"', "Zoë"]

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from cycle_repr import CycleEncoder, RiskModel, build_cohort, evaluate
 from cycle_repr._cli.options import report_files
-from cycle_repr._evaluation.prediction.classifiers import _FAMILIES
+from cycle_repr._evaluation.classifiers import _FAMILIES
 
 
 def record():
@@ -56,8 +56,8 @@ def test_labels_and_split_come_from_files(run, simulated):
 def test_a_risk_model_is_trained_saved_and_scored_again_with_covariates_and_subgroups(
     run, refused, simulated, monkeypatch
 ):
-    monkeypatch.setattr("cycle_repr._evaluation.prediction.protocol.few_label_aurocs", lambda *_, **__: [])
-    monkeypatch.setattr("cycle_repr._evaluation.prediction.report._html", lambda *_, **__: "")  # both are slow
+    monkeypatch.setattr("cycle_repr._evaluation.prediction.few_label_aurocs", lambda *_, **__: [])
+    monkeypatch.setattr("cycle_repr._evaluation.reports._html", lambda *_, **__: "")  # both are slow
     for name, values in {"trees": (10,), "logistic": (0.1,)}.items():
         monkeypatch.setitem(_FAMILIES, name, _FAMILIES[name]._replace(values=values))
     cohort = build_cohort(simulated, "I10").drop_duplicates("subject")

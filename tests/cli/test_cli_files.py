@@ -49,7 +49,7 @@ def files(workspace, simulated):
 
 @pytest.mark.usefixtures("files")
 def test_an_output_that_would_do_harm_is_refused_before_any_work(refused, workspace, monkeypatch):
-    monkeypatch.setattr("cycle_repr._training.estimator.train", None)
+    monkeypatch.setattr("cycle_repr._training.loop.train", None)
     monkeypatch.setenv("HOME", str(workspace))
     cases = {
         "also an input": [

@@ -53,7 +53,7 @@ def test_draws_are_numbered_and_differ(run):
     ],
 )
 def test_mistakes_are_refused_before_training(refused, workspace, monkeypatch, options, message):
-    monkeypatch.setattr("cycle_repr._training.estimator.train", None)
+    monkeypatch.setattr("cycle_repr._training.loop.train", None)
     assert message in refused(f"impute holes.csv {options}")
     assert [path.name for path in workspace.iterdir()] == ["holes.csv"]
 

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CoDi, InputError, read_table, simulate_circles
-from cycle_repr._evaluation.synthetic import alignment, fidelity, rejection
+from cycle_repr._evaluation import table_scores as fidelity
+from cycle_repr._evaluation import tables as alignment
+from cycle_repr._evaluation import tables as rejection
 from cycle_repr._io.writing import write_table
 
 QUICK = "--max-steps 2 --set width=8"
@@ -237,7 +239,7 @@ def test_formulas_stay_text(run, refused):
     ],
 )
 def test_mistakes_are_refused_before_training(refused, workspace, monkeypatch, line, message):
-    monkeypatch.setattr("cycle_repr._training.estimator.train", None)
+    monkeypatch.setattr("cycle_repr._training.loop.train", None)
     assert message in refused(f"synthesize {line}")
     assert [path.name for path in workspace.iterdir()] == ["real.csv"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CoDi, evaluate_table, simulate_circles
-from cycle_repr._datasets.circles import well_placed
+from cycle_repr._datasets.simulated import well_placed
 
 N = 3_000
 

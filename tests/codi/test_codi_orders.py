@@ -67,7 +67,7 @@ def test_the_calendar_is_kept(rows):
 
 
 def test_ids_are_fresh_and_unique_across_batches(model, monkeypatch):
-    monkeypatch.setattr("cycle_repr._synthesizer.conditions._BATCH", 20)
+    monkeypatch.setattr("cycle_repr._synthesizer.estimator._BATCH", 20)
     assert len(set(model.sample(30)["order"]) - set(REAL["order"])) == 30
 
 

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from cycle_repr import CoDi, InputError, read_table
 from cycle_repr._synthesizer.settings import Settings, split_rows
-from cycle_repr._tables.people import find_people
-from cycle_repr._tables.rare import blur_numbers
+from cycle_repr._tables.people import blur_numbers, find_people
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing is kept")
 presets = pytest.mark.parametrize("preset", ["default", "paper"])

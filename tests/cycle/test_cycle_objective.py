@@ -6,13 +6,12 @@ import pytest
 import torch
 
 from cycle_repr._encoder import objective
-from cycle_repr._encoder.fitting import prepare
-from cycle_repr._encoder.heads.navigation import FusedNavigation, QuadraticNavigation
-from cycle_repr._encoder.heads.sampling import inclusion_probabilities, sample_codes
-from cycle_repr._encoder.settings import choose_settings
+from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.networks import FusedNavigation, QuadraticNavigation, choose_settings
+from cycle_repr._encoder.objective import inclusion_probabilities, sample_codes
 from cycle_repr._events.events import check_events
 from cycle_repr._training.loop import train
-from cycle_repr._training.plan import Plan
+from cycle_repr._training.objective import Plan
 from cycle_repr.cycle import training
 from cycle_repr.cycle.navigation import Navigation
 from cycle_repr.errors import CollapseError

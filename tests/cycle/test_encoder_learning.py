@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import InputError
-from cycle_repr._encoder.fitting import prepare
-from cycle_repr._encoder.settings import PRESETS
+from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.networks import PRESETS
 from cycle_repr._events.events import check_events
 
 

@@ -16,9 +16,16 @@ import pytest
 from sas_transport import to_xport
 
 from cycle_repr import InputError, load_dataset
-from cycle_repr._datasets import meps, public
-from cycle_repr._datasets.downloads import PUBLISHERS, DatasetUnavailable, rows_fingerprint
-from cycle_repr._datasets.tables import KAGGLE_PAGES, TABLES, UCI_FILES
+from cycle_repr._datasets import public
+from cycle_repr._datasets import public as meps
+from cycle_repr._datasets.public import (
+    KAGGLE_PAGES,
+    PUBLISHERS,
+    TABLES,
+    UCI_FILES,
+    DatasetUnavailable,
+    rows_fingerprint,
+)
 
 
 class Handler(BaseHTTPRequestHandler):

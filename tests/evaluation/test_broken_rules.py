@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr._evaluation.synthetic.relations import broken_rules
+from cycle_repr._evaluation.table_scores import broken_rules
 
 
 def orders(seed, n=400):

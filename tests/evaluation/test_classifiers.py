@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from cycle_repr._evaluation.prediction.classifiers import CLASSIFIERS, LabelledFeatures, fit_classifier
-from cycle_repr._evaluation.prediction.splits import split_subjects
+from cycle_repr._evaluation.classifiers import CLASSIFIERS, LabelledFeatures, fit_classifier
+from cycle_repr._evaluation.splits import split_subjects
 from cycle_repr._events.events import subject_keys
-from cycle_repr._sequences.examples import subject_folds
+from cycle_repr._sequences.histories import subject_folds
 
 
 def planted(size, signal, seed, prevalence=0.25):

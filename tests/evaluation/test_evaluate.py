@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from cycle_repr._baselines.counts import CodeCounts
-from cycle_repr._evaluation.prediction.protocol import evaluate
+from cycle_repr._evaluation.prediction import evaluate
 from cycle_repr._events.cohorts import build_cohort
 from cycle_repr.errors import InputError
 

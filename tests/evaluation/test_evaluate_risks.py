@@ -12,9 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from cycle_repr import CycleEncoder, InputError, RiskModel, evaluate
-from cycle_repr._evaluation.prediction.classifiers import _FAMILIES
-from cycle_repr._evaluation.prediction.risks import RiskPrediction
-from cycle_repr._evaluation.prediction.subgroups import subgroup_scores
+from cycle_repr._evaluation.classifiers import _FAMILIES, RiskPrediction, subgroup_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:The test cases come from only", "ignore:.*unknown to the model")
 

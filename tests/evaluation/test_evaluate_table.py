@@ -8,7 +8,7 @@ import pytest
 from dateutil import tz
 
 from cycle_repr import CoDi, InputError, evaluate_table, simulate_circles
-from cycle_repr._studies.codi.models import read_tables
+from cycle_repr._studies.codi_protocol import read_tables
 
 QUICK = {"max_steps": 2, "settings": {"width": 8}}
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from cycle_repr._evaluation.prediction.metrics import Prediction, best_threshold, bootstrap, intervals
-from cycle_repr._evaluation.prediction.verdicts import BASELINES, paired_differences, tidy_scores, verdict_sentence
+from cycle_repr._evaluation.classifiers import BASELINES, paired_differences, tidy_scores, verdict_sentence
+from cycle_repr._evaluation.metrics import Prediction, best_threshold, bootstrap, intervals
 from cycle_repr.errors import InputError
 
 

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, SyntheticHistories, evaluate_histories, evaluate_table, simulate_events
-from cycle_repr._evaluation.histories.protocol import HistoryAudit, RealHistories
-from cycle_repr._evaluation.synthetic.alignment import RealTable
-from cycle_repr._evaluation.synthetic.protocol import TableAudit
+from cycle_repr._evaluation.histories import HistoryAudit, RealHistories
+from cycle_repr._evaluation.tables import RealTable, TableAudit
 
 
 def alarms(audit):

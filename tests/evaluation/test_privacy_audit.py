@@ -8,9 +8,8 @@ import pytest
 from scipy.stats import fisher_exact
 
 from cycle_repr import InputError, evaluate_table, read_table, without_near_copies
-from cycle_repr._evaluation.synthetic import disclosure
-from cycle_repr._evaluation.synthetic.linkage import RowIndex, cross_links, one_row_each
-from cycle_repr._evaluation.synthetic.privacy import Roles, audit_table
+from cycle_repr._evaluation import disclosure
+from cycle_repr._evaluation.table_privacy import Roles, RowIndex, audit_table, cross_links, one_row_each
 
 NUMERIC = ["age", "glucose", "bmi", "pay"]
 
@@ -123,7 +122,7 @@ def test_the_search_agrees_with_brute_force_and_ignores_the_order_of_queries():
 
 
 def test_a_large_table_gives_a_bounded_control_that_never_links_a_row_to_itself(monkeypatch):
-    monkeypatch.setattr("cycle_repr._evaluation.synthetic.linkage.MAX_CONTROL", 50)
+    monkeypatch.setattr("cycle_repr._evaluation.table_privacy.MAX_CONTROL", 50)
     links = cross_links(one_row_each(TRAIN), NUMERIC)
     assert len(links.nearest) == 50
     assert (links.nearest % 20 != 0).all()

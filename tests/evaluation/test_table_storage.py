@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from cycle_repr import evaluate_table
-from cycle_repr._evaluation.synthetic.alignment import aligned
-from cycle_repr._evaluation.synthetic.fidelity import detection, numeric_tables
-from cycle_repr._tables.matching import stored_like
+from cycle_repr._evaluation.table_scores import detection, numeric_tables
+from cycle_repr._evaluation.tables import aligned
+from cycle_repr._tables.cells import stored_like
 
 
 def mixed(seed, n=60):

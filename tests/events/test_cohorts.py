@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from cycle_repr._datasets.patients import simulate_events
-from cycle_repr._events.cohorts import build_cohort, check_cohort
+from cycle_repr._datasets.simulated import simulate_events
+from cycle_repr._events.cohorts import build_cohort, check_cohort, read_split
 from cycle_repr._events.events import check_events
-from cycle_repr._events.labels import read_split
 from cycle_repr._events.reading import read_events
 from cycle_repr.errors import InputError
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_events
-from cycle_repr._io.times import through_the_day
+from cycle_repr._io.values import through_the_day
 
 START = pd.Timestamp("2020-01-01")
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from cycle_repr._events import codes
 from cycle_repr._events.codes import code_matches, split_name
 from cycle_repr._events.events import check_events, subject_keys
-from cycle_repr._io.times import check_times, time_kind
+from cycle_repr._io.values import check_times, time_kind
 from cycle_repr.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -6,7 +6,7 @@ import pytest
 
 from cycle_repr import CodeCounts, CycleEncoder, HistoryLength, InputError, evaluate, read_events, simulate_events
 from cycle_repr._cli.app import main
-from cycle_repr._events.labels import read_labels, read_split
+from cycle_repr._events.cohorts import read_labels, read_split
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LABS_ONLY = [1000, 1001, 1002, 1003]

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
-from cycle_repr._datasets.covariates import read_cohort
-from cycle_repr._events.covariates import check_covariates
+from cycle_repr._datasets.inputs import read_cohort
+from cycle_repr._events.codes import database_results
+from cycle_repr._events.cohorts import check_covariates
 from cycle_repr._events.events import check_events
-from cycle_repr._events.results import database_results
-from cycle_repr._sequences.covariates import learn_coding
+from cycle_repr._sequences.coding import learn_coding
 
 
 def labs(folder, cells, mark=";", **options):

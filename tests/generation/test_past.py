@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cycle_repr._generation.past import after_visit, empty_past, past_until, tokens_of
+from cycle_repr._generation.network import after_visit, empty_past, past_until, tokens_of
 from cycle_repr._sequences.histories import build_histories
 
 

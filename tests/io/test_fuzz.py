@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, read_events, read_table
-from cycle_repr._io.files import open_table
+from cycle_repr._io.file_formats import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 FILES = int(os.environ.get("CYCLE_REPR_FUZZ", 60))

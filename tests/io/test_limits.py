@@ -18,7 +18,7 @@ import pytest
 from openpyxl.styles import Font
 
 from cycle_repr import InputError
-from cycle_repr._io.outputs import replacing
+from cycle_repr._io.writing import replacing
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 LONG = "x" * 100_000

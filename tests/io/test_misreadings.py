@@ -10,9 +10,9 @@ from dateutil import tz
 from sas_transport import to_xport
 
 from cycle_repr import InputError, read_events, read_table, stream_events
-from cycle_repr._events.labels import read_labels, read_split
-from cycle_repr._io.files import read_cells
-from cycle_repr._io.times import parse_times
+from cycle_repr._events.cohorts import read_labels, read_split
+from cycle_repr._io.file_formats import read_cells
+from cycle_repr._io.values import parse_times
 
 pytestmark = pytest.mark.filterwarnings("error")
 

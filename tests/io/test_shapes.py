@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from cycle_repr import InputError, read_events, read_table
 from cycle_repr._io import text
-from cycle_repr._io.files import open_table
+from cycle_repr._io.file_formats import open_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 TEAMS = [["ann", "Bonn", "red"], ["bob", "Oslo", "blue"]]

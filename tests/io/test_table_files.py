@@ -11,8 +11,9 @@ import zipfile
 import pandas as pd
 import pytest
 
-from cycle_repr._io import archives, files
-from cycle_repr._io.files import read_cells
+from cycle_repr._io import file_formats as files
+from cycle_repr._io import text as archives
+from cycle_repr._io.file_formats import read_cells
 from cycle_repr.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -55,7 +55,7 @@ def test_the_library_keeps_the_order():
 def test_the_rivals_take_only_settings_and_single_parts_from_the_estimator():
     sources = [path.read_text(encoding="utf-8") for path in (PACKAGE / "_baselines").glob("*.py")]
     names = [name.split(".") for source in sources for name in imported(source, "cycle_repr._baselines")]
-    assert {name[2] for name in names if name[:2] == ["cycle_repr", "_encoder"]} == {"settings", "heads", "inputs"}
+    assert {name[2] for name in names if name[:2] == ["cycle_repr", "_encoder"]} <= {"networks", "objective"}
 
 
 @pytest.mark.parametrize(

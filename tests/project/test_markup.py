@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cycle_repr._io.figures import ReportFigure
+from cycle_repr._io.writing import ReportFigure
 
 ROOT = Path(__file__).parents[2]
 NBS = ROOT / "nbs"

@@ -12,7 +12,7 @@ import torch
 from cycle_repr import CoDi, simulate_circles, simulate_events
 from cycle_repr._synthesizer import coevolving
 from cycle_repr._training import loop
-from cycle_repr._training.plan import Plan, learning_rate_at
+from cycle_repr._training.objective import Plan, learning_rate_at
 from cycle_repr.cycle import diffusion, navigation, training, transformation
 
 NBS = Path(__file__).parents[2] / "nbs"

@@ -10,8 +10,15 @@ from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder, InputError, RiskModel
 from cycle_repr._events.events import check_events
-from cycle_repr._risk.scope import learn_scope, row_events, within_lookback
-from cycle_repr._risk.summaries import ALL_CODES, FIRST_CODE, VISITS, learn_summaries
+from cycle_repr._risk.summaries import (
+    ALL_CODES,
+    FIRST_CODE,
+    VISITS,
+    learn_scope,
+    learn_summaries,
+    row_events,
+    within_lookback,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unknown to the model", "ignore:.*have no past")
 

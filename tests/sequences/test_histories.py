@@ -5,10 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cycle_repr._encoder.heads.forecast import take_future, window_ends
-from cycle_repr._encoder.inputs.cooccurrence import count_pairs
-from cycle_repr._sequences.examples import list_cuts
-from cycle_repr._sequences.histories import DAY, build_histories, split_open_visits
+from cycle_repr._encoder.networks import count_pairs
+from cycle_repr._encoder.objective import take_future, window_ends
+from cycle_repr._sequences.histories import DAY, build_histories, list_cuts, split_open_visits
 from cycle_repr.errors import InputError
 
 ROWS = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 5), st.integers(0, 1), st.integers(0, 6)), min_size=1)

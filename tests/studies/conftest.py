@@ -51,7 +51,7 @@ def no_text_model(monkeypatch):
         def encode(self, texts, **_):
             return np.array([np.bincount(list(text.encode()), minlength=256) for text in texts], np.float32)
 
-    for module in ("running", "cycle.similarity"):
+    for module in ("running", "similarity"):
         monkeypatch.setattr(
             f"cycle_repr._studies.{module}.load_text_model", lambda name, _: asked.append(name) or Characters()
         )

@@ -8,14 +8,17 @@ import sys
 import pytest
 
 from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
-from cycle_repr._studies.cycle import downstream, pages
-from cycle_repr._studies.cycle.downstream import FeatureSet, predict_outcomes
-from cycle_repr._studies.cycle.models import EncoderSetup
-from cycle_repr._studies.cycle.scoring import cached_predictions
-from cycle_repr._studies.cycle.tasks import CaseControlSet, simulated_task
-from cycle_repr._studies.harness.cache import _CHATTY, quietly
-from cycle_repr._studies.harness.code import code_digest
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._studies import cycle_protocol as downstream
+from cycle_repr._studies import pages
+from cycle_repr._studies.cycle_protocol import (
+    CaseControlSet,
+    EncoderSetup,
+    FeatureSet,
+    cached_predictions,
+    predict_outcomes,
+    simulated_task,
+)
+from cycle_repr._studies.harness import _CHATTY, SCALES, code_digest, quietly
 from cycle_repr._training import loop
 from cycle_repr.cycle import spelling
 

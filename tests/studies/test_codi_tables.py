@@ -12,12 +12,22 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
 from cycle_repr import InputError
-from cycle_repr._studies.codi import measures, protocol, quality
-from cycle_repr._studies.codi.measures import best_utility, paper_scores, training_and_validation
-from cycle_repr._studies.codi.models import TableSetup, circles_task, split_table
-from cycle_repr._studies.codi.protocol import NEGATIVES, ConvergingCoDi, chosen_tasks
-from cycle_repr._studies.codi.rivals import SequentialCart
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._studies import codi_protocol as measures
+from cycle_repr._studies import codi_protocol as protocol
+from cycle_repr._studies import codi_quality as quality
+from cycle_repr._studies.codi_protocol import (
+    NEGATIVES,
+    ConvergingCoDi,
+    SequentialCart,
+    TableSetup,
+    best_utility,
+    chosen_tasks,
+    circles_task,
+    paper_scores,
+    split_table,
+    training_and_validation,
+)
+from cycle_repr._studies.harness import SCALES
 from cycle_repr._studies.running import reproduce, table_setup
 from cycle_repr.codi.coevolution import MixedRows
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr._datasets.meps import read_rounds
-from cycle_repr._studies.cycle.meps import MEPS_OUTCOMES, build_task, score_embeddings
+from cycle_repr._datasets.public import read_rounds
+from cycle_repr._studies.cycle_protocol import MEPS_OUTCOMES, build_task, score_embeddings
 
 
 def test_labels_and_parts_by_hand():

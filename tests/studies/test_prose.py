@@ -12,16 +12,11 @@ import pandas as pd
 import pytest
 
 from cycle_repr import load_dataset
-from cycle_repr._studies.codi.printed import printed_table_gain
-from cycle_repr._studies.codi.protocol import CART
-from cycle_repr._studies.cycle.downstream import ALL
-from cycle_repr._studies.cycle.pages import _aurocs
-from cycle_repr._studies.cycle.tasks import meps_task
-from cycle_repr._studies.harness.claims import HOLDS, NOT_FOUND, SMALLER
-from cycle_repr._studies.harness.results import read_study
-from cycle_repr._studies.harness.verdicts import summary, verdict_table
-from cycle_repr._studies.notebooks import recorded_verdicts, show_answer
-from cycle_repr._studies.running import STUDIES, TABLE_STUDIES
+from cycle_repr._studies.codi_protocol import CART, printed_table_gain
+from cycle_repr._studies.cycle_protocol import ALL, meps_task
+from cycle_repr._studies.harness import HOLDS, NOT_FOUND, SMALLER, read_study
+from cycle_repr._studies.pages import _aurocs, summary, verdict_table
+from cycle_repr._studies.running import STUDIES, TABLE_STUDIES, recorded_verdicts, show_answer
 
 ROOT = Path(__file__).parents[2]
 HEART, LUNG = "heart failure", "lung cancer"

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cycle_repr._encoder.settings import PRESETS
-from cycle_repr._studies.codi.ablation import _DRAWN, CLAIMS
-from cycle_repr._studies.codi.models import compare_over_seeds
-from cycle_repr._studies.cycle.models import MODELS, RIVALS
-from cycle_repr._studies.cycle.representations import BERT_FEATURE_SETS
-from cycle_repr._studies.cycle.scoring import MEAN
-from cycle_repr._studies.harness.claims import NOT_MEASURED, findings_of
-from cycle_repr._studies.harness.results import read_study
+from cycle_repr._encoder.networks import PRESETS
+from cycle_repr._studies.codi_ablation import _DRAWN, CLAIMS
+from cycle_repr._studies.codi_protocol import compare_over_seeds
+from cycle_repr._studies.cycle_protocol import MEAN, MODELS, RIVALS
+from cycle_repr._studies.harness import NOT_MEASURED, findings_of, read_study
+from cycle_repr._studies.representations import BERT_FEATURE_SETS
 from cycle_repr._studies.running import CODI_PAPER_STUDIES, STUDIES, TABLE_STUDIES, study_module
 
 RESULTS = Path(__file__).parents[2] / "results"

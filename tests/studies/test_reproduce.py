@@ -13,16 +13,25 @@ from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_
 from cycle_repr import CollapseError, CycleEncoder, InputError, TrainingError, simulate_circles
 from cycle_repr._baselines.rivals import FixedVectors
 from cycle_repr._cli.app import main
-from cycle_repr._studies.codi.models import PAPER, TableSetup, circles_task
-from cycle_repr._studies.codi.pages import score_cells
-from cycle_repr._studies.cycle import transformation
-from cycle_repr._studies.cycle.downstream import ALL, FEW, FeatureSet, compute_features, tuning_auroc
-from cycle_repr._studies.cycle.models import EncoderSetup, Recipe
-from cycle_repr._studies.cycle.scoring import MEAN, cached_predictions, compare_feature_sets, score_feature_sets
-from cycle_repr._studies.cycle.tasks import simulated_task
-from cycle_repr._studies.harness import scales
-from cycle_repr._studies.harness.claims import Claim
-from cycle_repr._studies.harness.results import read_study, record
+from cycle_repr._studies import harness as scales
+from cycle_repr._studies import transformation
+from cycle_repr._studies.codi_protocol import PAPER, TableSetup, circles_task
+from cycle_repr._studies.cycle_protocol import (
+    ALL,
+    FEW,
+    MEAN,
+    EncoderSetup,
+    FeatureSet,
+    Recipe,
+    cached_predictions,
+    compare_feature_sets,
+    compute_features,
+    score_feature_sets,
+    simulated_task,
+    tuning_auroc,
+)
+from cycle_repr._studies.harness import Claim, read_study, record
+from cycle_repr._studies.pages import score_cells
 from cycle_repr._studies.running import STUDIES, TABLE_STUDIES, reproduce
 from cycle_repr._training import loop
 
@@ -237,9 +246,7 @@ def test_the_paper_scale_on_a_simulated_mimic(mimic, tmp_path, monkeypatch, no_t
 
 
 def test_the_paper_scale_on_the_demos_says_that_they_are_too_small(real_data, tmp_path, monkeypatch, no_text_model):
-    monkeypatch.setattr(
-        "cycle_repr._studies.cycle.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})}
-    )
+    monkeypatch.setattr("cycle_repr._studies.cost.run", lambda _: {"scores": pd.DataFrame({"features": ["not timed"]})})
     results = rehearse([], real_data / "mimic4_demo", real_data / "mimic3_demo", tmp_path, monkeypatch, 40)
     assert set(STUDIES) - set(results) == {"labels", "cohort_rule"}
     assert set(results["representations"]["scores"]["failure"]) == {"Too few cases."}
@@ -253,7 +260,7 @@ def test_tables_alone_run_only_codis_studies_and_a_bad_folder_is_refused(tmp_pat
     simulate_circles(90).to_csv(tmp_path / "own.csv", index=False)
     (tmp_path / "schemas.json").write_text('{"own": {"target": "circle", "numeric": ["x", "y"]}}')
     for module in ("ablation", "choices"):
-        monkeypatch.setattr(f"cycle_repr._studies.codi.{module}.run", lambda _: {"scores": pd.DataFrame({"n": [0]})})
+        monkeypatch.setattr(f"cycle_repr._studies.codi_{module}.run", lambda _: {"scores": pd.DataFrame({"n": [0]})})
     results = reproduce(tables=tmp_path, scale="smoke", out=tmp_path / "out")
     assert list(results) == list(TABLE_STUDIES)
     assert set(results["codi_quality"]["scores"]["table"]) == {"own"}

@@ -9,13 +9,11 @@ from scipy.stats import rankdata, spearmanr
 
 from cycle_repr import InputError, reproduce
 from cycle_repr._baselines.rivals import FixedVectors
-from cycle_repr._datasets.descriptions import TEXT_MODELS, NeedsDownload
-from cycle_repr._studies.cycle import similarity
-from cycle_repr._studies.cycle.models import EncoderSetup
-from cycle_repr._studies.cycle.tasks import simulated_task
-from cycle_repr._studies.harness.claims import findings_of
-from cycle_repr._studies.harness.pages import THIS, Runs
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._datasets.public import TEXT_MODELS, NeedsDownload
+from cycle_repr._studies import similarity
+from cycle_repr._studies.cycle_protocol import EncoderSetup, simulated_task
+from cycle_repr._studies.harness import SCALES, findings_of
+from cycle_repr._studies.pages import THIS, Runs
 
 MINILM, MPNET, E5 = TEXT_MODELS
 TEXTS = np.tile([["a", "b"], ["a", "a"]], (1, 20, 1, 1))  # (sources, draws, pairs, 2)
@@ -42,7 +40,7 @@ def embedded(monkeypatch):
             self.seen += texts
             return np.array([np.bincount(list(text.encode()), minlength=256) for text in texts], np.float32)
 
-    for module in ("running", "cycle.similarity"):
+    for module in ("running", "similarity"):
         monkeypatch.setattr(f"cycle_repr._studies.{module}.load_text_model", Characters)
     return given
 

@@ -8,13 +8,17 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, simulate_events
-from cycle_repr._datasets.descriptions import NeedsDownload, find_titles, load_text_model, read_titles, title_events
-from cycle_repr._datasets.meps import read_rounds
-from cycle_repr._studies.cycle.meps import build_task
-from cycle_repr._studies.cycle.similarity import embed_texts
-from cycle_repr._studies.cycle.tasks import draw_case_control, meps_task, read_task
-from cycle_repr._studies.harness.cache import fingerprint
-from cycle_repr._studies.harness.scales import SCALES
+from cycle_repr._datasets.public import (
+    NeedsDownload,
+    find_titles,
+    load_text_model,
+    read_rounds,
+    read_titles,
+    title_events,
+)
+from cycle_repr._studies.cycle_protocol import build_task, draw_case_control, meps_task, read_task
+from cycle_repr._studies.harness import SCALES, fingerprint
+from cycle_repr._studies.similarity import embed_texts
 
 
 def test_mimic_is_split_by_subject_alike_for_every_outcome(mimic):
@@ -108,5 +112,5 @@ def test_the_real_text_model_knows_synonyms_and_its_vectors_are_cached(tmp_path,
     except InputError as error:
         pytest.skip(str(error))
     assert vectors[0] @ vectors[3] > vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2
-    monkeypatch.setattr("cycle_repr._studies.cycle.similarity.load_text_model", None)
+    monkeypatch.setattr("cycle_repr._studies.similarity.load_text_model", None)
     assert np.array_equal(embed_texts(texts, name, tmp_path), vectors)

@@ -10,10 +10,9 @@ from safetensors.torch import save_file
 from toys import plan
 
 from cycle_repr import CycleEncoder, simulate_events
-from cycle_repr._encoder.fitting import prepare
-from cycle_repr._encoder.inputs.encoder import Visible
+from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.networks import Settings, Visible, choose_settings
 from cycle_repr._encoder.objective import EncoderExamples, StepNoise, all_losses, draw_step
-from cycle_repr._encoder.settings import Settings, choose_settings
 from cycle_repr._events.events import check_events
 from cycle_repr._training.loop import train
 from cycle_repr._training.objective import Objective

@@ -14,7 +14,7 @@ from torch import nn
 from toys import Toy, plan, simulated
 
 from cycle_repr import CoDi, simulate_circles, single_process
-from cycle_repr._training import checkpoints
+from cycle_repr._training import storage as checkpoints
 from cycle_repr._training.devices import is_main_process
 from cycle_repr._training.loop import train
 from cycle_repr._training.objective import Update

@@ -11,7 +11,7 @@ import torch
 from jobs import Eventful, ctrl_c, fit, survives
 from toys import JOBS, Toy, assert_same_weights, environment, plan, simulated
 
-from cycle_repr._training import checkpoints
+from cycle_repr._training import storage as checkpoints
 from cycle_repr._training.loop import Interrupted, train
 from cycle_repr._training.storage import load_model, save_model
 from cycle_repr.errors import InputError, TrainingError

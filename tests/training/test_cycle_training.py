@@ -17,8 +17,8 @@ from toys import assert_same_weights, environment, plan, torchrun
 from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
 from cycle_repr._training.devices import ProcessGroup
 from cycle_repr._training.loop import train
+from cycle_repr._training.objective import GatedAdamW, optimizer_step
 from cycle_repr._training.storage import load_model
-from cycle_repr._training.updates import GatedAdamW, optimizer_step
 from cycle_repr.errors import InputError
 
 presets = pytest.mark.parametrize("preset", ["default", "paper"])

@@ -12,10 +12,11 @@ import pytest
 from sklearn.base import clone
 
 from cycle_repr import CoDi, CycleEncoder, InputError, simulate_circles, simulate_events
-from cycle_repr._encoder import fitting
-from cycle_repr._encoder import settings as encoder_settings
+from cycle_repr._encoder import estimator as fitting
+from cycle_repr._encoder import networks as encoder_settings
 from cycle_repr._synthesizer import settings as codi_settings
-from cycle_repr._training import estimator, loop
+from cycle_repr._training import loop
+from cycle_repr._training import loop as estimator
 from cycle_repr._training.storage import load_model, save_model
 
 FORMAT_1 = Path(__file__).parents[1] / "release" / "format1"

@@ -8,12 +8,19 @@ from hypothesis import strategies as st
 from torch import nn
 from toys import Toy, assert_same_weights, plan, simulated
 
-from cycle_repr._training.checkpoints import LossHistory
 from cycle_repr._training.devices import ProcessGroup
 from cycle_repr._training.loop import train
-from cycle_repr._training.objective import Objective, TensorExamples, Update
-from cycle_repr._training.plan import batches, learning_rate_at
-from cycle_repr._training.updates import GatedAdamW, MovingAverage, optimizer_step
+from cycle_repr._training.objective import (
+    GatedAdamW,
+    MovingAverage,
+    Objective,
+    TensorExamples,
+    Update,
+    batches,
+    learning_rate_at,
+    optimizer_step,
+)
+from cycle_repr._training.storage import LossHistory
 from cycle_repr.errors import CollapseError, InputError, TrainingError
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from cycle_repr._training.objective import Objective, TensorExamples, Update
-from cycle_repr._training.plan import Plan
+from cycle_repr._training.objective import Objective, Plan, TensorExamples, Update
 
 JOBS = str(Path(__file__).with_name("jobs.py"))
 
