@@ -41,11 +41,14 @@ def _checked(name: str, value: Any, kind: type, allowed: Any) -> Any:
     if kind is int:
         return whole_number(f"The setting {name}", value, *map(int, allowed))
     if kind is bool:
-        fits, wanted = isinstance(value, bool), "true or false"
+        fits = isinstance(value, bool)
+        wanted = "true or false"
     elif kind is str:
-        fits, wanted = isinstance(value, str) and value in allowed, f"one of {allowed}"
+        fits = isinstance(value, str) and value in allowed
+        wanted = f"one of {allowed}"
     elif kind is tuple:
-        fits, wanted = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value), "a list of codes"
+        fits = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value)
+        wanted = "a list of codes"
     else:
         fits = isinstance(value, Real) and not isinstance(value, bool) and allowed[0] <= value <= allowed[1]
         wanted = f"a number from {allowed[0]:g} to {allowed[1]:g}"
@@ -89,7 +92,8 @@ class SettingsSchema(Generic[_Settings]):
 
     def restore(self, saved: Mapping[str, Any]) -> _Settings:
         """The settings of a saved model. No value comes from a preset."""
-        if unknown := [name for name in saved if name not in self.format_1]:
+        unknown = [name for name in saved if name not in self.format_1]
+        if unknown:
             raise InputError(f"The model has a setting {unknown[0]!r} that this version lacks. Upgrade cycle_repr.")
         values = {name: tuple(v) if isinstance(v, list) else v for name, v in {**self.format_1, **saved}.items()}
         return type(self.presets["default"])(**values)  # type: ignore[no-any-return]

@@ -32,9 +32,13 @@ def _whole_code_pasts(events: pd.DataFrame, at: pd.DataFrame | None) -> tuple[Pa
 
 # %% ../../nbs/library/baselines/counts.ipynb #a718bb48
 def _lengths(pasts: Pasts) -> pd.DataFrame:
-    histories, before = pasts.histories, pasts.histories.token_bounds.numpy()  # codes before each visit
-    start, stop = histories.visit_bounds[pasts.owner].numpy(), pasts.end.numpy()
-    last, previous = np.maximum(stop - 1, start), np.maximum(stop - 2, start)
+    # Codes before each visit.
+    histories = pasts.histories
+    before = pasts.histories.token_bounds.numpy()
+    start = histories.visit_bounds[pasts.owner].numpy()
+    stop = pasts.end.numpy()
+    last = np.maximum(stop - 1, start)
+    previous = np.maximum(stop - 2, start)
     columns = {
         "visits": stop - start,
         "codes": before[stop] - before[start],
@@ -83,7 +87,9 @@ def _incidence(rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[i
 def _codes_by_visit(histories: Histories, vocabulary: Vocabulary) -> tuple[sp.csr_array, pd.Index]:
     """Whether each code and category occurs in each visit, and their names."""
     pairs = vocabulary.tokens.to_frame(index=False).astype(str)
-    system, code, category = pairs["system"], pairs["code"], shorten(pairs, 3, long_e_codes=True)["code"]
+    system = pairs["system"]
+    code = pairs["code"]
+    category = shorten(pairs, 3, long_e_codes=True)["code"]
     prefix = (system + ":").where(system != "", "")
     icd = system.isin([ICD9, ICD10]).to_numpy()
     whole = ~icd | (category != code).to_numpy()  # a code that is its own category needs only one column
@@ -126,21 +132,26 @@ class CodeCounts(BaseEstimator):  # type: ignore[misc]
         recent: bool = True,  # add counts that fade with each visit
         value_bins: int = 0,  # also count up to so many ranges of each code's `value`; 0 leaves values out
     ) -> None:
-        self.max_codes, self.min_subjects, self.recent, self.value_bins = max_codes, min_subjects, recent, value_bins
+        self.max_codes = max_codes
+        self.min_subjects = min_subjects
+        self.recent = recent
+        self.value_bins = value_bins
 
     def fit(
         self,
         events: pd.DataFrame,  # with the columns subject, time and code
     ) -> Self:
         """Choose the codes to count."""
-        max_codes, events = whole_number("max_codes", self.max_codes, 1), check_events(events)
+        max_codes = whole_number("max_codes", self.max_codes, 1)
+        events = check_events(events)
         self._bins = learn_bins(events, whole_number("value_bins", self.value_bins, 0, 100))
         pasts, vocabulary = self._pasts(events, None)
         by_visit, names = _codes_by_visit(pasts.histories, vocabulary)
         subjects = _sum_pasts(by_visit, pasts, 1.0).sign().sum(axis=0)
         order = np.argsort(-subjects, kind="stable")[:max_codes]
         self.codes_ = names[order[subjects[order] >= self.min_subjects]]
-        self.time_kind_, self.seen_ = time_kind(events["time"]), subject_keys(pasts.index)
+        self.time_kind_ = time_kind(events["time"])
+        self.seen_ = subject_keys(pasts.index)
         return self
 
     def matrix(

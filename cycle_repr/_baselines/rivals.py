@@ -173,15 +173,18 @@ class Rival(Estimator):
     def _chosen_settings(self) -> Settings:
         if not isinstance(self.settings, Mapping | None):
             raise InputError(f"settings must be a dict, such as {{'max_visits': 32}}, not {self.settings!r}.")
-        given, usual = self.settings or {}, self._default_settings()
-        if unused := [name for name in given if name not in _SHARED and name not in usual]:
+        given = self.settings or {}
+        usual = self._default_settings()
+        unused = [name for name in given if name not in _SHARED and name not in usual]
+        if unused:
             known = ", ".join(dict.fromkeys([*_SHARED, *usual]))
             raise InputError(f"{type(self).__name__} has no setting {unused[0]!r}. Its settings are: {known}.")
         dim = {} if self.dim is None else {"dim": whole_number("dim", self.dim, 2)}
         return choose_settings("paper", {**usual, **given, **dim})
 
     def _prepare(self, events: pd.DataFrame) -> TrainingJob:
-        (s, seed), events = self._checked_arguments(), check_events(events)
+        (s, seed) = self._checked_arguments()
+        events = check_events(events)
         vocabulary = build_vocabulary(events, s.icd_length, s.long_e_codes)
         whole = find_pasts(events, vocabulary)
         account_for(whole, len(vocabulary), s.caps)
@@ -216,7 +219,8 @@ POOLINGS = ("mean", "sum", "maximum", "concatenation")
 
 def pool(vectors: Tensor, histories: Ragged, position: Tensor, pooling: str, max_visits: int) -> Tensor:
     """One row for each history, from `vectors` whose visits lie `position` back from the last."""
-    n, dim = len(histories.size), vectors.shape[1]
+    n = len(histories.size)
+    dim = vectors.shape[1]
     match one_of("pooling", pooling, POOLINGS):
         case "mean":
             return ragged_mean(vectors, histories)
@@ -277,7 +281,8 @@ class FixedVectors(PoolingRival):
         return replace(settings, steps=0)
 
     def _build(self, corpus: Corpus) -> RivalObjective:
-        s, method = corpus.settings, self._variant()["method"]
+        s = corpus.settings
+        method = self._variant()["method"]
         s = replace(s, visit_dim=s.dim, transformation=method.replace("random", "algorithm1"))
         s = replace(s, transformation_epochs=0) if method == "random" else s
         matrix = transformation_matrix(corpus.histories, len(corpus.vocabulary), s, corpus.rng)
@@ -307,8 +312,12 @@ class AutoencoderObjective(RivalObjective):
 
     def __init__(self, corpus: Corpus, method: str, embeddings: str, decode: str) -> None:
         super().__init__()
-        s, n, separate = corpus.settings, len(corpus.vocabulary), embeddings == "independent"
-        self.settings, self.schedule, self.decode = s, linear_schedule(), decode
+        s = corpus.settings
+        n = len(corpus.vocabulary)
+        separate = embeddings == "independent"
+        self.settings = s
+        self.schedule = linear_schedule()
+        self.decode = decode
         table = torch.randn(n, s.visit_dim) / s.visit_dim**0.5
         self.encoder = Encoder(table, s.dim, width=s.width, depth=s.depth, heads=s.heads, max_visits=s.max_visits)
         self.denoiser = Denoiser(s.visit_dim, s.dim, width=s.width, max_visits=s.max_visits)
@@ -350,7 +359,8 @@ class AutoencoderObjective(RivalObjective):
 def round_trip(objective: AutoencoderObjective, visits: Visits, z: Tensor, noise: SubjectNoise) -> Tensor:
     """One probabilistic embedding of each history, whose plain embedding is `z`."""
     condition, clean = objective.vectors(visits)
-    t, gaussian = noise.integers(low_noise_levels(objective.schedule)), noise.normal(visits.rows.size, clean.shape[1])
+    t = noise.integers(low_noise_levels(objective.schedule))
+    gaussian = noise.normal(visits.rows.size, clean.shape[1])
     estimate = denoise(objective.denoiser, NoisyHistories(objective.schedule, visits, clean, t, gaussian), z)
     return objective.encoder.forward(condition + estimate.clean - clean, visits)
 
@@ -374,11 +384,13 @@ class DiffusionAutoencoder(Rival):
         random_state: int = 0,  # with the same seed, a subject's draws don't depend on who else is in `events`
     ) -> pd.DataFrame:
         """Several probabilistic embeddings for each row of `transform`. The index gains the level `draw`."""
-        draws, seed = whole_number("draws", draws, 1), whole_number("random_state", random_state, 0)
+        draws = whole_number("draws", draws, 1)
+        seed = whole_number("random_state", random_state, 0)
         pasts = self._pasts(events, at)
         result = torch.empty(len(pasts.end), draws, self.settings_.dim)
         for rows, visits, objective in self._chunks(pasts):
-            z, noise = objective.embed(visits), SubjectNoise(pasts.index[rows], visits, seed)
+            z = objective.embed(visits)
+            noise = SubjectNoise(pasts.index[rows], visits, seed)
             for i in range(draws):
                 result[rows, i] = round_trip(objective, visits, z, noise)
         return as_frame(result, pasts.index)
@@ -410,9 +422,11 @@ class GuidanceObjective(RivalObjective):
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__()
-        s, share = corpus.settings, torch.tensor(corpus.vocabulary.subjects / (len(corpus.histories.visit_bounds) - 1))
+        s = corpus.settings
+        share = torch.tensor(corpus.vocabulary.subjects / (len(corpus.histories.visit_bounds) - 1))
         matrix = transformation_matrix(corpus.histories, len(share), s, corpus.rng)
-        self.settings, self.schedule = s, linear_schedule()
+        self.settings = s
+        self.schedule = linear_schedule()
         self.base = nn.ModuleDict({"nets": (nets := nn.ModuleDict())})  # the names that saved checkpoints have
         nets.register_buffer("system", torch.tensor(corpus.vocabulary.tokens.get_level_values("system").factorize()[0]))
         nets["encoder"] = Encoder(matrix, s.dim, width=s.width, depth=s.depth, heads=s.heads, max_visits=s.max_visits)
@@ -435,7 +449,8 @@ class GuidanceObjective(RivalObjective):
             self.schedule, visits, visit_vectors(self.nets.encoder.transformation.weight, visits), generator
         )
         sample = sample_codes(self.probabilities, self.settings.sampled_codes, code_offset(visits, generator))
-        z, codes = self.nets.encoder(batch.clean, visits), as_sets(history_codes(visits), len(self.probabilities))
+        z = self.nets.encoder(batch.clean, visits)
+        codes = as_sets(history_codes(visits), len(self.probabilities))
         return {
             "diffusion": diffusion_loss(denoise(self.nets.denoiser, batch, z)),
             "spelling": sampled_loss(self.nets.spelling, z, *codes, sample),
@@ -443,7 +458,8 @@ class GuidanceObjective(RivalObjective):
         }
 
     def updates(self) -> list[Update]:
-        weights, threshold = {"diffusion": 1.0, "spelling": 1.0}, self.settings.threshold
+        weights = {"diffusion": 1.0, "spelling": 1.0}
+        threshold = self.settings.threshold
         first, second = two_updates(
             self.nets.encoder, self.nets.denoiser, self.nets.spelling, threshold=threshold, weights=weights
         )

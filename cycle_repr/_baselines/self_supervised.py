@@ -30,10 +30,12 @@ class IndexColumns(nn.Module):
         super().__init__()
         rank = np.argsort(corpus.vocabulary.tokens.argsort()) + 1
         self.index = CodeTable(torch.tensor(rank / len(rank), dtype=torch.float32)[:, None], trained=False)
-        self.slots, self.size = corpus.settings.max_codes, corpus.settings.max_visits * corpus.settings.max_codes
+        self.slots = corpus.settings.max_codes
+        self.size = corpus.settings.max_visits * corpus.settings.max_codes
 
     def forward(self, visits: Visits) -> Tensor:
-        codes, rows = visits.codes, visits.rows
+        codes = visits.codes
+        rows = visits.rows
         order = torch.arange(len(rows.owner), device=rows.owner.device) - rows.start[rows.owner]
         slot = torch.arange(len(codes.owner), device=rows.owner.device) - codes.start[codes.owner]
         table = torch.zeros(len(rows.size), self.size, device=rows.owner.device)
@@ -49,7 +51,8 @@ class CountColumns(nn.Module):
         self.size = min(len(corpus.vocabulary), 2048) + 1
 
     def forward(self, visits: Visits) -> Tensor:
-        codes, rows = visits.codes, visits.rows
+        codes = visits.codes
+        rows = visits.rows
         cell = rows.owner[codes.owner] * self.size + codes.items.clamp(max=self.size - 1)
         table = torch.zeros(len(rows.size) * self.size, device=cell.device)
         table.index_add_(0, cell, table.new_ones(len(cell)))
@@ -70,7 +73,8 @@ def _dense(*sizes: int) -> nn.Sequential:
 class _Tabular(RivalObjective):
     def __init__(self, columns: IndexColumns | CountColumns, dim: int, width: int) -> None:
         super().__init__()
-        self.columns, self.encoder = columns, _dense(columns.size, width, width, width, dim)
+        self.columns = columns
+        self.encoder = _dense(columns.size, width, width, width, dim)
 
     def embed(self, visits: Visits) -> Tensor:
         z: Tensor = self.encoder(self.columns(visits))
@@ -88,7 +92,8 @@ class Scarf(_Tabular):
 
     def __init__(self, columns: IndexColumns | CountColumns, dim: int, width: int) -> None:
         super().__init__(columns, dim, width)
-        self.head, self.weights = _dense(dim, width, width), {"contrast": 1.0}
+        self.head = _dense(dim, width, width)
+        self.weights = {"contrast": 1.0}
 
     def forward(self, visits: Visits, generator: torch.Generator) -> dict[str, Tensor]:
         table = self.columns(visits)
@@ -101,7 +106,8 @@ class SwitchTab(_Tabular):
 
     def __init__(self, columns: IndexColumns | CountColumns, dim: int, width: int) -> None:
         super().__init__(columns, dim, width)
-        self.project, self.decoder = nn.Linear(dim, 2 * dim), nn.Linear(2 * dim, columns.size)
+        self.project = nn.Linear(dim, 2 * dim)
+        self.decoder = nn.Linear(2 * dim, columns.size)
         self.weights = {"recovered": 1.0, "switched": 1.0}
 
     def forward(self, visits: Visits, generator: torch.Generator) -> dict[str, Tensor]:
@@ -118,7 +124,8 @@ class ReConTab(_Tabular):
 
     def __init__(self, columns: IndexColumns | CountColumns, dim: int, width: int) -> None:
         super().__init__(columns, dim, width)
-        self.importance, self.decoder = nn.Parameter(torch.ones(columns.size)), _dense(dim, width // 2, columns.size)
+        self.importance = nn.Parameter(torch.ones(columns.size))
+        self.decoder = _dense(dim, width // 2, columns.size)
         self.weights = {"recovered": 1.0, "norm": 0.01}
 
     def embed(self, visits: Visits) -> Tensor:
@@ -167,9 +174,11 @@ def as_words(visits: Visits) -> Words:
 # %% ../../nbs/library/baselines/self_supervised.ipynb #2bdb78e3
 def attend(inputs: Tensor, rows: Ragged, group: Tensor, asked: Tensor) -> Tensor:
     """From each word's query, key and value, as (words, 3, heads, size), to what it gathers: (words, heads × size)."""
-    result, lengths = torch.zeros_like(inputs[:, 0].flatten(1)), 2 ** rows.size.clamp(min=4).log2().ceil().long()
+    result = torch.zeros_like(inputs[:, 0].flatten(1))
+    lengths = 2 ** rows.size.clamp(min=4).log2().ceil().long()
     for length in torch.unique(lengths[rows.size > 0]).tolist():
-        members, slot = (lengths == length) & (rows.size > 0), torch.arange(length, device=inputs.device)
+        members = (lengths == length) & (rows.size > 0)
+        slot = torch.arange(length, device=inputs.device)
         real = slot < rows.size[members, None]  # (histories, length)
         word = rows.start[members, None] + slot * real
         query, key, value = (
@@ -186,12 +195,11 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.shape, self.norm, self.feed_forward = (
-            (3, heads, width // heads),
-            nn.LayerNorm(width),
-            FeedForward(width, 2 * width),
-        )
-        self.project, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.shape = (3, heads, width // heads)
+        self.norm = nn.LayerNorm(width)
+        self.feed_forward = FeedForward(width, 2 * width)
+        self.project = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
 
     def forward(self, x: Tensor, rows: Ragged, group: Tensor, asked: Tensor) -> Tensor:
         gathered = attend(self.project(self.norm(x)).view(len(x), *self.shape), rows, group, asked)
@@ -202,8 +210,10 @@ class Attention(nn.Module):
 class _Bert(RivalObjective):
     def __init__(self, corpus: Corpus) -> None:
         super().__init__()
-        s, self.n_tokens = corpus.settings, len(corpus.vocabulary)
-        self.table, self.blank = CodeTable(0.02 * torch.randn(self.n_tokens, s.dim)), nn.Parameter(torch.randn(s.width))
+        s = corpus.settings
+        self.n_tokens = len(corpus.vocabulary)
+        self.table = CodeTable(0.02 * torch.randn(self.n_tokens, s.dim))
+        self.blank = nn.Parameter(torch.randn(s.width))
         self.narrow = nn.Sequential(nn.Linear(s.dim, s.width, bias=False), nn.LayerNorm(s.width))
         self.position = nn.Parameter(0.3 * torch.randn(s.max_visits, s.width))
         self.layers = nn.ModuleList(Attention(s.width, s.heads) for _ in range(s.depth))
@@ -239,7 +249,8 @@ class MaskedBert(_Bert):
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
-        self.name, self.weights = nn.Linear(corpus.settings.dim, self.n_tokens, bias=False), {"naming": 1.0}
+        self.name = nn.Linear(corpus.settings.dim, self.n_tokens, bias=False)
+        self.weights = {"naming": 1.0}
 
     def forward(self, visits: Visits, generator: torch.Generator) -> dict[str, Tensor]:
         words = as_words(visits)
@@ -254,8 +265,10 @@ class ContextBert(_Bert):
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
-        s, self.weights = corpus.settings, {"naming": 1.0, "alignment": 2.0}
-        self.read, self.regressor = nn.Linear(s.dim, s.width), Attention(s.width, s.heads)
+        s = corpus.settings
+        self.weights = {"naming": 1.0, "alignment": 2.0}
+        self.read = nn.Linear(s.dim, s.width)
+        self.regressor = Attention(s.width, s.heads)
         self.predict = nn.Sequential(nn.LayerNorm(s.width), nn.Linear(s.width, s.dim))
         self.decoder = nn.Sequential(
             nn.Linear(s.dim, s.width), FeedForward(s.width, 2 * s.width), nn.Linear(s.width, self.n_tokens, bias=False)

@@ -50,7 +50,8 @@ def _with_flags(read: Callable[[], Any]) -> Any:
     try:
         return read()
     except InputError as error:
-        if keys := [key for key in _KEYS if re.search(rf"\b{key}=|\b(?=\w+_){key}\b", str(error))]:
+        keys = [key for key in _KEYS if re.search(rf"\b{key}=|\b(?=\w+_){key}\b", str(error))]
+        if keys:
             error.add_note(f"(On the command line: {', '.join(f'--covariate-reading {key}=VALUE' for key in keys)}.)")
         raise
 
@@ -75,7 +76,8 @@ def _header(source: Path | None, options: Mapping[str, Any], otherwise: Sequence
     if source is None:
         return []
     opening = {key: options[key] for key in ("sheet", "encoding", "delimiter", "skip_rows") if key in options}
-    if (path := source.expanduser()).is_dir():
+    path = source.expanduser()
+    if path.is_dir():
         if otherwise and open_database(path, Layout(), RowCounts(), **opening):
             return list(otherwise)
         return list(open_table(files[0], within=path, **opening).columns) if (files := tables_under(path)) else []
@@ -141,7 +143,8 @@ def _with_cohort(table: "pd.DataFrame | None", cohort: "pd.DataFrame", names: li
             "If the numbers are a spreadsheet's dates, add --date-format excel."
         )
     times = cohort.assign(time=cohort["prediction_time"])  # they stand for the events, whose kind of time they have
-    own, other = check_covariates(names, times, cohort), check_covariates(table, times)
+    own = check_covariates(names, times, cohort)
+    other = check_covariates(table, times)
     assert own is not None
     return own if other is None else covariates_at(other, own["subject"], own["time"]).join(own)
 
@@ -164,8 +167,10 @@ class Sources:
         """One table of all the covariates, for a model's `covariates=`."""
         from cycle_repr._datasets.inputs import read_covariates
 
-        cohort, table = self.cohort if cohort is None else cohort, None
-        if (file := self.file) is not None:
+        cohort = self.cohort if cohort is None else cohort
+        table = None
+        file = self.file
+        if file is not None:
             options: dict[str, Any] = {"at": _times(events, cohort), **self.arguments}
 
             def read(form: str | None) -> "pd.DataFrame":
@@ -186,7 +191,8 @@ def _divide(
     from_file = _among(names, header)
     rest = [name for name in names if name not in from_file]
     others = _header(cohort, reading.beside(cohort)) if rest else []
-    if lacking := [name for name in rest if not _among([name], others)]:
+    lacking = [name for name in rest if not _among([name], others)]
+    if lacking:
         places = "".join(f" {path} has {has[:40]}." for path, has in ((file, header), (cohort, others)) if path)
         raise InputError(f"The covariates {lacking} are missing. Give them in --covariates, or in the cohort.{places}")
     if file and names and not from_file:

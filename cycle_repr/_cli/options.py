@@ -62,7 +62,8 @@ class _LogHandler(logging.Handler):
 # %% ../../nbs/library/cli/options.ipynb #2381b063
 @contextmanager
 def _showing_messages() -> Iterator[None]:
-    logger, handler = logging.getLogger("cycle_repr"), _LogHandler()
+    logger = logging.getLogger("cycle_repr")
+    handler = _LogHandler()
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -100,7 +101,8 @@ def reporting() -> Iterator[None]:
         with exit_on_sigterm(), _showing_messages():
             yield
     except Exception as error:
-        if (explanation := _explanation(error)) is None:
+        explanation = _explanation(error)
+        if explanation is None:
             raise
         say(f"Error: {explanation}")
         raise typer.Exit(_exit_status(error)) from error
@@ -391,7 +393,8 @@ def listed_columns(given: Repeated, columns: Iterable[Any], flag: str) -> list[s
 # %% ../../nbs/library/cli/options.ipynb #2ebd965e
 def assignments(given: Repeated, columns: Iterable[Any], flag: str) -> dict[Any, str]:
     """The text that an option gives for each column."""
-    known, found = {str(name): name for name in columns}, {}
+    known = {str(name): name for name in columns}
+    found = {}
     for text in given or []:
         splits = [(text[:at].strip(), text[at + 1 :].strip()) for at, sign in enumerate(text) if sign == "="]
         if not splits:

@@ -101,7 +101,8 @@ def fit(
         if main:
             outputs = {"--out": model_files(out, "CycleEncoder"), "--checkpoint": model_files(checkpoint, "checkpoint")}
             check_outputs(outputs, inputs=[*events, labels, covariates.covariates])
-        encoder, sources = training.encoder(), covariates.open(reading, labels)
+        encoder = training.encoder()
+        sources = covariates.open(reading, labels)
         table = read_events(events, **reading.arguments())
         known = sources.covariates(table)
     with saving(encoder, out, checkpoint, include_subjects):
@@ -148,7 +149,8 @@ def rows_by_batch(batches: Iterable["pd.DataFrame"], subjects: "pd.Series") -> I
     from cycle_repr._events.cohorts import check_absent_subjects
     from cycle_repr._events.events import subject_keys
 
-    (owner, keys), found = subject_keys(subjects).factorize(), np.zeros(len(subjects), dtype=bool)
+    (owner, keys) = subject_keys(subjects).factorize()
+    found = np.zeros(len(subjects), dtype=bool)
     for events in batches:
         inside = np.isin(owner, keys.get_indexer(subject_keys(events["subject"].drop_duplicates())))
         found |= inside
@@ -333,7 +335,8 @@ def fit_risk(
         table = read_events(events, **reading.arguments())
         cohort = task.labelled(table, sources.cohort, training.seed)
         known = sources.covariates(table, cohort)
-    subjects, cases = cohort["subject"].nunique(), cohort["label"].sum()
+    subjects = cohort["subject"].nunique()
+    cases = cohort["label"].sum()
     say(f"The cohort has {len(cohort):,} rows of {subjects:,} subjects, and {cases:,} cases.")
     with saving(model, out, checkpoint, include_subjects):
         model.fit(table, cohort, covariates=known, checkpoint=checkpoint, progress=main)
@@ -584,7 +587,9 @@ class _FineTuning:
             raise InputError("--model is already a risk model. Leave out --risk.")
         if include_subjects and getattr(encoder, "seen_", ()) is None:
             raise InputError("--model was saved without its subjects. Leave out --include-subjects.")
-        settings, device, seed = SCHEMA.parse(self.risk_set or []), training.device, training.seed
+        settings = SCHEMA.parse(self.risk_set or [])
+        device = training.device
+        seed = training.seed
         return RiskModel(encoder, max_steps=self.risk_steps, settings=settings, device=device, random_state=seed)
 
 # %% ../../nbs/library/cli/prediction.ipynb #bac546d1
@@ -618,7 +623,8 @@ def evaluate(
 
     with all_processes() as main:
         task.rule()  # refuses options that don't go together, before any file is read
-        options, trains = scoring.arguments(), model is None or tuning.risk
+        options = scoring.arguments()
+        trains = model is None or tuning.risk
         start = _encoder(model, training, *[checkpoint, include_subjects] * (not trains))
         tested = tuning.around(start, training, include_subjects)
         split = options["split"] if isinstance(options["split"], Path) else None

@@ -67,7 +67,9 @@ _Batch = TypeVar("_Batch")
 
 def look_ahead(batches: Iterable[_Batch], size: Callable[[_Batch], int]) -> tuple[list[_Batch], Iterator[_Batch]]:
     """The first batches, until they hold `MOST_AUDITED` records, and all the batches from the start."""
-    rest, first, total = iter(batches), [], 0
+    rest = iter(batches)
+    first = []
+    total = 0
     for batch in rest:
         first.append(batch)
         total += size(batch)
@@ -227,7 +229,8 @@ def _fit(codi: "CoDi", table: "pd.DataFrame", checkpoint: Path | None, report: _
     from cycle_repr._training.devices import is_main_process
 
     fitting: dict[str, Any] = {"checkpoint": checkpoint, "progress": is_main_process()}
-    sensitive, trial = listed_columns(report.sensitive, table, "--sensitive"), None
+    sensitive = listed_columns(report.sensitive, table, "--sensitive")
+    trial = None
     if report.report and not report.refit:
         real = RealTable(table, codi, report.held_out, sensitive=sensitive, seed=output.seed)
         target = target_position(real, report.target)
@@ -259,7 +262,8 @@ def _fit(codi: "CoDi", table: "pd.DataFrame", checkpoint: Path | None, report: _
 def _audited(fitted: _Fitted, real: "RealTable", rows: "pd.DataFrame", given: list[Any], rejected: bool) -> Audited:
     from cycle_repr._evaluation.tables import TableAudit
 
-    audit, trial = TableAudit(real, rows, given), fitted.trial
+    audit = TableAudit(real, rows, given)
+    trial = fitted.trial
 
     def report() -> "TableReport":
         own = audit.report(fitted.codi, fitted.target, rejected)
@@ -274,14 +278,17 @@ def _release(fitted: _Fitted, n_rows: int, output: _Output, release: Release) ->
     from cycle_repr._evaluation.tables import LEAST_ROWS, NearCopyFilter, filtered_batches
     from cycle_repr._io.writing import write_table
 
-    codi, real, given = fitted.codi, fitted.real, output.condition(fitted.codi.columns_)
+    codi = fitted.codi
+    real = fitted.real
+    given = output.condition(fitted.codi.columns_)
     keep = NearCopyFilter(real) if real is not None and output.reject_near_copies else None
 
     def draw(n: int, seed: int) -> Iterator[pd.DataFrame]:
         batches = codi.stream(n, random_state=seed, given=given)
         return batches if keep is None else filtered_batches(batches, codi, keep, given, seed)
 
-    batches, audited = with_progress(draw(n_rows, output.seed), "Sampling", "rows", n_rows), None
+    batches = with_progress(draw(n_rows, output.seed), "Sampling", "rows", n_rows)
+    audited = None
     if real is not None:
         first, batches = look_ahead(batches, len)
         more = list(draw(LEAST_ROWS, output.seed + 1)) if n_rows < LEAST_ROWS else []
@@ -439,7 +446,8 @@ def _fit_histories(
     from cycle_repr._evaluation.tables import TooFewPeople
 
     fitting: dict[str, Any] = {"checkpoint": model.checkpoint, "progress": main}
-    seed, trial = generator.random_state, None
+    seed = generator.random_state
+    trial = None
     if model.report and not model.refit:
         real = RealHistories(events, generator, model.held_out, covariates=people, seed=seed)
         generator = real.fit(generator, **fitting)
@@ -468,7 +476,8 @@ def _audited_histories(
     events = pd.concat([part.events for part in parts], ignore_index=True)
     people = [part.covariates for part in parts if part.covariates is not None]
     made = parts[0]._replace(events=events, covariates=pd.concat(people, ignore_index=True) if people else None)
-    audit, trial = HistoryAudit(real, made, given), fitted.trial
+    audit = HistoryAudit(real, made, given)
+    trial = fitted.trial
 
     def report() -> "HistoryReport":
         own = audit.report(fitted.generator)
@@ -485,8 +494,11 @@ def _release_histories(fitted: _FittedHistories, n: int, seed: int, output: _Out
     from cycle_repr._evaluation.table_privacy import LEAST_PEOPLE
     from cycle_repr._io.writing import write_table
 
-    generator, real, given = fitted.generator, fitted.real, output.condition(fitted.generator.covariates_)
-    parts, audited = generator.stream(n, random_state=seed, given=given), None
+    generator = fitted.generator
+    real = fitted.real
+    given = output.condition(fitted.generator.covariates_)
+    parts = generator.stream(n, random_state=seed, given=given)
+    audited = None
     if real is not None:
         first, parts = look_ahead(parts, _size)
         more = [generator.sample(LEAST_PEOPLE, random_state=seed + 1, given=given)] if n < LEAST_PEOPLE else []
@@ -555,7 +567,8 @@ def synthesize_histories(
             n = output.subjects or saved.training_["subjects"]
             return _release_histories(_FittedHistories(saved, None), n, seed, output, release) if main else None
         settings = SCHEMA.parse(model.overrides or [])
-        sources, table = covariates.open(reading, None), read_events(events, **reading.arguments())
+        sources = covariates.open(reading, None)
+        table = read_events(events, **reading.arguments())
         people = sources.covariates(table)
         facts: Any = {} if people is None else people.drop(columns=["subject", "time"], errors="ignore")
         output.check(dict(table.filter(["system", "code"]).items()), dict(facts.items()))
@@ -630,10 +643,8 @@ def score(
         )
     if near_copies:
         check_writable(near_copies, 0, {})
-    table, dropped = (
-        file.read(real, drop, text),
-        [part.strip() for name in drop or [] for part in [name, *name.split(",")]],
-    )
+    table = file.read(real, drop, text)
+    dropped = [part.strip() for name in drop or [] for part in [name, *name.split(",")]]
     dropped = [name for name in dropped if name not in table]
     report = evaluate_table(
         table,
@@ -737,7 +748,8 @@ def _write(codi: "CoDi", holes: _Holes, wanted: list[str] | None, draws: int | N
 def _mention_words(holes: _Holes) -> None:
     """Say which cells have no value, and will stay as they are all the same."""
     kept = holes.cells.to_numpy()[(holes.table.isna() & ~holes.blank).to_numpy()]
-    if words := sorted({str(word).strip() for word in kept}):
+    words = sorted({str(word).strip() for word in kept})
+    if words:
         say(f"{len(kept):,} cells say {words[:10]}, and stay as they are. To fill them, add --missing {words[0]!r}.")
 
 # %% ../../nbs/library/cli/synthesis.ipynb #d3dfc66b

@@ -52,7 +52,8 @@ def _key_columns(columns: Sequence[str], subject: str | None, time: str | None) 
     if keys["subject"] in times:
         raise InputError(f"Subject and time must be different columns, not both {times[0]!r}.")
     reserved = ["subject", "time"] if times else ["subject", "time", "prediction_time"]
-    if clash := [name for name in reserved if name in columns and name not in keys.values()]:
+    clash = [name for name in reserved if name in columns and name not in keys.values()]
+    if clash:
         raise InputError(f"Column {clash[0]!r} would be mistaken for a key of the covariates. Rename it.")
     return keys
 
@@ -66,7 +67,9 @@ def _chosen(columns: Sequence[str], wanted: Any) -> dict[str, str]:
 def _from_table(
     table: TableReader, keys: dict[str, str], columns: Names, text: Names, decimal: str | None, date_format: str | None
 ) -> pd.DataFrame:
-    names, present = list(keys.values()), list(table.cells())  # without the blank column of a trailing separator
+    # Without the blank column of a trailing separator.
+    names = list(keys.values())
+    present = list(table.cells())
     chosen = _chosen([name for name in present if name not in names], columns)
     spelled = [*(name for name in present if name not in chosen), *_chosen(present, [] if text is None else text)]
     others = with_types(table, spelled, decimal, None)[list(chosen)].rename(columns=chosen)
@@ -82,7 +85,8 @@ def _from_table(
 
 # %% ../../nbs/library/datasets/inputs.ipynb #35a585e1
 def _open_shards(folder: Path, **opening: Any) -> TableReader:
-    if not (files := tables_under(folder)):
+    files = tables_under(folder)
+    if not files:
         raise InputError(f"{folder} holds no table, such as a .csv or .parquet file.")
     return join_shards([open_table(file, within=folder, **opening) for file in files])
 
@@ -92,7 +96,8 @@ def _times_of(at: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(at, pd.DataFrame) or not {"subject", name} <= set(at.columns):
         raise InputError("at must be a DataFrame of events, or a cohort with subject and prediction_time.")
     rows = at[["subject", name]].drop_duplicates()
-    if time_kind(times := check_times(rows[name], name)) != "dates":
+    times = check_times(rows[name], name)
+    if time_kind(times) != "dates":
         raise InputError(f"The column {name!r} of at holds numbers, and an age needs dates.")
     return pd.DataFrame({"subject": rows["subject"].array, "time": times.array})
 
@@ -140,7 +145,8 @@ def read_covariates(
     table = None if is_folder else open_table(source, **opening)
     known = subject is None and time is None and (table is None or is_meds(table))
     if known and (database := open_database(source, Layout(date_format=date_format), RowCounts(), **opening)):
-        people, chosen = database.people(), _chosen(["age", "sex"], columns)
+        people = database.people()
+        chosen = _chosen(["age", "sex"], columns)
         rows = _visit_times(database) if at is None else _times_of(at)
         found = _age_and_sex(people, rows.reset_index(drop=True)).sort_values(["subject", "time"], ignore_index=True)
         return found[["subject", "time", *chosen]].rename(columns=chosen)

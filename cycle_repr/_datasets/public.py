@@ -82,7 +82,8 @@ PUBLISHERS = {
 
 # %% ../../nbs/library/datasets/public.ipynb #0713db88
 def _show_terms_once(publisher: str) -> None:
-    if not (saved := cache_folder() / f"terms_{publisher}.txt").exists():
+    saved = cache_folder() / f"terms_{publisher}.txt"
+    if not saved.exists():
         _log.warning(PUBLISHERS[publisher].terms)
         with replacing(saved) as partial:
             partial.write_text(PUBLISHERS[publisher].terms + "\n", encoding="utf-8")
@@ -90,7 +91,8 @@ def _show_terms_once(publisher: str) -> None:
 # %% ../../nbs/library/datasets/public.ipynb #ebd013a6
 def fetch(publisher: str, file: str, folder: Path) -> Path:
     """Download one of a publisher's files into `folder`, and return its path."""
-    address, name = PUBLISHERS[publisher].address + file, Path(file).name
+    address = PUBLISHERS[publisher].address + file
+    name = Path(file).name
     if os.environ.get("CYCLE_REPR_OFFLINE", "") not in ("", "0"):
         raise DatasetUnavailable(f"Can't download {address}, because CYCLE_REPR_OFFLINE is set.")
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=(5, 60))  # seconds to connect, and between two packets
@@ -126,7 +128,8 @@ def rows_fingerprint(table: pd.DataFrame) -> str:
 
 def check_rows(table: pd.DataFrame, expected: str, what: str) -> None:
     """Raise `DatasetUnavailable` unless the rows of `table` have the fingerprint `expected`."""
-    if (found := rows_fingerprint(table)) != expected:
+    found = rows_fingerprint(table)
+    if found != expected:
         raise DatasetUnavailable(
             f"The download of {what} differs from the data that we checked: its {len(table):,} rows have the "
             f"fingerprint {found}, and not {expected}. It was damaged, or the publisher has changed it."
@@ -346,9 +349,11 @@ def panels_within(years: Iterable[int] | None) -> list[int]:
     if years is not None and (isinstance(years, str) or not isinstance(years, Iterable)):
         raise InputError(f"years must be a list or range of years, such as [2016, 2017], and not {years!r}.")
     wanted = set(_FILE_NUMBERS) if years is None else {whole_number("Each of years", year, 0) for year in years}
-    if outside := wanted - set(_FILE_NUMBERS):
+    outside = wanted - set(_FILE_NUMBERS)
+    if outside:
         raise InputError(f"We have the MEPS years from 2002 to 2018, and {min(outside)} is not among them.")
-    if not (panels := [panel for panel in range(7, 23) if set(years_of(panel)) <= wanted]):
+    panels = [panel for panel in range(7, 23) if set(years_of(panel)) <= wanted]
+    if not panels:
         raise InputError(f"A MEPS panel lasts two years, so years needs two in a row. It has {sorted(wanted)}.")
     return panels
 
@@ -361,7 +366,8 @@ def rounds_from_ahrq(events: pd.DataFrame, panels: Iterable[int] = range(7, 23))
 
 def _of_panels(events: pd.DataFrame, panels: Iterable[int]) -> pd.DataFrame:
     numbers = [f"{panel:02}" for panel in panels]
-    if not (wanted := events["subject"].str[:2].isin(numbers)).any():
+    wanted = events["subject"].str[:2].isin(numbers)
+    if not wanted.any():
         raise DatasetUnavailable(
             f"These MEPS files hold nobody of panels {numbers[0]} to {numbers[-1]}. "
             "Use the Medical Conditions files of those panels' years, between 2002 and 2018."
@@ -436,7 +442,8 @@ def load_meps(folder: Path | None, years: Iterable[int] | None, download: bool) 
         return read_rounds(folder) if years is None else _of_panels(read_rounds(folder), panels)
     files = {year: file for year in _FILE_NUMBERS if folder and (file := _file_of_year(folder, year))}
     own = [panel for panel in panels if set(years_of(panel)) <= set(files)]
-    if absent := [panel for panel in panels if panel not in own and not _cached_panel(panel).is_file()]:
+    absent = [panel for panel in panels if panel not in own and not _cached_panel(panel).is_file()]
+    if absent:
         if not download:
             needed = sorted({year for panel in absent for year in years_of(panel)} - set(files))
             raise DatasetUnavailable(f"MEPS of {', '.join(map(str, needed))} is not here. Pass download=True.")

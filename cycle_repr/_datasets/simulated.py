@@ -91,7 +91,8 @@ def _disease_codes(
     """Each code of a disease, with the visits that record it."""
     subject = visits["subject"].to_numpy()
     years_ill = visits["day"].to_numpy() / 365 - onset[subject]
-    ill, warned = np.flatnonzero(years_ill >= 0), np.flatnonzero((years_ill > -1.5) & (years_ill < 0))
+    ill = np.flatnonzero(years_ill >= 0)
+    warned = np.flatnonzero((years_ill > -1.5) & (years_ill < 0))
     for place, code in enumerate(disease.codes.split()):
         share_of_patients, share_of_visits = (0.95, 0.55) if place == 0 else (0.6 / place**0.5, 0.25)
         has_code = rng.random(len(onset)) < share_of_patients
@@ -164,7 +165,8 @@ def simulate_circles(
     """A simulated table of `x`, `y`, one of 4 values of `circle`, and one of 16 of `colour`."""
     n_rows = whole_number("n_rows", n_rows, 1)
     rng = np.random.default_rng(random_state)
-    angle, radius = rng.uniform(0, 2 * np.pi, n_rows), rng.normal(1, 0.04, (n_rows, 1))
+    angle = rng.uniform(0, 2 * np.pi, n_rows)
+    radius = rng.normal(1, 0.04, (n_rows, 1))
     points = rng.choice([-1.25, 1.25], (n_rows, 2)) + radius * np.column_stack([np.cos(angle), np.sin(angle)])
     return pd.DataFrame({"x": points[:, 0], "y": points[:, 1], **_labels(points)})
 

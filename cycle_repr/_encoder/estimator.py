@@ -98,16 +98,19 @@ def _code_facts(vocabulary: Vocabulary, histories: Histories, s: Settings, rng: 
         )
     target = np.ones(len(vocabulary), dtype=bool)
     for name in s.forecast_exclude:
-        if not (named := code_matches(systems, codes, name)).any():
+        named = code_matches(systems, codes, name)
+        if not named.any():
             raise InputError(f"forecast_exclude names {name!r}, which isn't among the events' shortened codes.")
         target &= ~named
-    share, system = vocabulary.subjects / (len(histories.visit_bounds) - 1), pd.factorize(systems)[0]
+    share = vocabulary.subjects / (len(histories.visit_bounds) - 1)
+    system = pd.factorize(systems)[0]
     matrix = transformation_matrix(histories, len(vocabulary), s, rng)
     return CodeFacts(matrix, torch.tensor(share), torch.tensor(system), torch.tensor(target))
 
 # %% ../../nbs/library/encoder/estimator.ipynb #259b83cc
 def _add_labels(training: Cuts, held: Cuts, labels: pd.DataFrame, whole: Pasts, repeat: bool) -> tuple[Cuts, Cuts]:
-    if not (known := subject_keys(labels["subject"]).isin(subject_keys(whole.index))).all():
+    known = subject_keys(labels["subject"]).isin(subject_keys(whole.index))
+    if not known.all():
         warnings.warn(f"{(~known).sum():,} labels are of subjects without events, and are not used.", stacklevel=5)
         labels = labels[known]
     if labels["label"].nunique() < 2:
@@ -172,7 +175,8 @@ class Prepared:
 # %% ../../nbs/library/encoder/estimator.ipynb #34fd5fc5
 def _choose_cuts(whole: Pasts, labels: pd.DataFrame | None, s: Settings, seed: int) -> tuple[Cuts, Cuts, Settings]:
     """The training cuts, the held-out ones, and the settings as the data sized them."""
-    histories, cuts = whole.histories, list_cuts(whole.histories, s.cut_histories)
+    histories = whole.histories
+    cuts = list_cuts(whole.histories, s.cut_histories)
     s = replace(sized(_check_horizon(histories, cuts, s), len(cuts.end)), elapsed=s.elapsed and histories.dated)
     if s.elapsed:
         generator = torch.Generator().manual_seed(seed_for(seed, "delays"))
@@ -219,7 +223,9 @@ def prepare(
 @torch.no_grad()
 def with_readout(prepared: Prepared) -> Model:
     """The model as it now is, with its readout if it has one."""
-    model, head, s = prepared.model, prepared.model.nets.forecast, prepared.model.nets.settings
+    model = prepared.model
+    head = prepared.model.nets.forecast
+    s = prepared.model.nets.settings
     if head is None or not s.forecast_metric:
         return model
     cuts = prepared.examples.pasts.cuts.take(
@@ -234,7 +240,8 @@ def with_readout(prepared: Prepared) -> Model:
 
 # %% ../../nbs/library/encoder/estimator.ipynb #9191d1cd
 def _hazard_cuts(prepared: Prepared, count: int, generator: torch.Generator) -> Cuts:
-    histories, s = prepared.whole.histories, prepared.model.nets.settings
+    histories = prepared.whole.histories
+    s = prepared.model.nets.settings
     cuts = list_cuts(histories, every_visit=True)
     count = min(count, 3_000_000 * len(prepared.whole.index) // len(histories.novel))  # each holds its new codes
     some = cuts.take(torch.randperm(len(cuts.end), generator=generator)[: count // 2])
@@ -243,24 +250,27 @@ def _hazard_cuts(prepared: Prepared, count: int, generator: torch.Generator) -> 
 # %% ../../nbs/library/encoder/estimator.ipynb #c9589bac
 @torch.no_grad()
 def _hazard_objective(prepared: Prepared, cuts: Cuts, generator: torch.Generator) -> HazardObjective:
-    model, histories, s = prepared.model, prepared.whole.histories, prepared.model.nets.settings
-    pasts, grid = (
-        _pasts_of(prepared.whole, cuts, prepared.covariates, model.coding),
-        horizon_grid(model.horizon, histories.dated),
-    )
+    model = prepared.model
+    histories = prepared.whole.histories
+    s = prepared.model.nets.settings
+    pasts = _pasts_of(prepared.whole, cuts, prepared.covariates, model.coding)
+    grid = horizon_grid(model.horizon, histories.dated)
     last = histories.time.max()
     if histories.dated:  # which a mistyped date must not move
         ending = last_date(pd.Series(histories.time.numpy().view("datetime64[us]")))
         last = last.clamp(max=int(clock(pd.Series([ending]))[0]))
     followed = torch.stack([cuts.time + histories.dated * round(end * DAY) <= last for end in grid], 1)
     ends = [end for end, rows in zip(grid, followed.sum(0), strict=True) if end <= model.horizon or rows >= 100]
-    stops, embeddings, parts = torch.stack([window_ends(histories, cuts, end) for end in ends], 1), [], []
+    stops = torch.stack([window_ends(histories, cuts, end) for end in ends], 1)
+    embeddings = []
+    parts = []
     assert model.nets.forecast is not None
     for rows, visits, z, _ in encoded(model, pasts, torch.device("cpu")):
         sample = sample_codes(prepared.objective.probabilities, s.sampled_codes, torch.rand((), generator=generator))
         parts.append(observe(model.nets.forecast, z, visits.seen, histories, cuts.end[rows], stops[rows], sample))
         embeddings.append(z)
-    now, shared = read_clock(pasts), not histories.dated and len(torch.unique(histories.time)) <= 100
+    now = read_clock(pasts)
+    shared = not histories.dated and len(torch.unique(histories.time)) <= 100
     coding = learn_coding(now if shared else now[["waited"]])
     observed = [end for end, rows in zip(ends, followed.sum(0), strict=False) if rows >= min(100, len(cuts.end) / 20)]
     hazards = Hazards(ends, model.horizon, histories.dated, coding, s.dim, max(observed, default=0))
@@ -271,7 +281,8 @@ def _hazard_objective(prepared: Prepared, cuts: Cuts, generator: torch.Generator
 # %% ../../nbs/library/encoder/estimator.ipynb #483d8813
 def finish(prepared: Prepared, steps: int, random_state: int) -> Model:
     """The model after a run that was planned for `steps`, with its readout and its hazards."""
-    model, generator = with_readout(prepared), torch.Generator().manual_seed(seed_for(random_state, "hazards"))
+    model = with_readout(prepared)
+    generator = torch.Generator().manual_seed(seed_for(random_state, "hazards"))
     if model.nets.forecast is None:
         return model
     cuts = _hazard_cuts(prepared, min(60_000, 200 + 50 * steps), generator)
@@ -311,7 +322,8 @@ def _refuse_cohort(y: Any) -> None:
 # %% ../../nbs/library/encoder/estimator.ipynb #1c49facc
 def _check_targets(y: Any, events: pd.DataFrame) -> None:
     subjects = number_subjects(events["subject"])[1]
-    if (rows := y.shape[0] if hasattr(y, "shape") else len(y)) != len(subjects):
+    rows = y.shape[0] if hasattr(y, "shape") else len(y)
+    if rows != len(subjects):
         raise InputError(
             f"y has {rows:,} rows, but the encoder gives one for each of {len(subjects):,} subjects. "
             "For a pipeline over the rows of a cohort, use CohortTransformer."
@@ -330,7 +342,8 @@ class CycleEncoder(Estimator):
     training_: dict[str, int]  # how many subjects, visits and steps there were, and what the caps cut
     seen_: pd.Index | None  # the subjects fitted on, as text; None if loaded without them
 
-    _kind, _schema = "CycleEncoder", SCHEMA
+    _kind = "CycleEncoder"
+    _schema = SCHEMA
 
     def __init__(
         self,
@@ -342,8 +355,12 @@ class CycleEncoder(Estimator):
         device: str = "auto",  # a GPU if there is one; or "cpu", "cuda", "cuda:N"
         random_state: int = 0,  # the seed of the weights, the batches and the noise
     ) -> None:
-        self.preset, self.dim, self.max_steps = preset, dim, max_steps
-        self.settings, self.device, self.random_state = settings, device, random_state
+        self.preset = preset
+        self.dim = dim
+        self.max_steps = max_steps
+        self.settings = settings
+        self.device = device
+        self.random_state = random_state
 
     @warning_once
     def fit(
@@ -399,7 +416,8 @@ class CycleEncoder(Estimator):
         allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """Several probabilistic embeddings for each row of `transform`. The index gains the level `draw`."""
-        draws, seed = whole_number("draws", draws, 1), whole_number("random_state", random_state, 0)
+        draws = whole_number("draws", draws, 1)
+        seed = whole_number("random_state", random_state, 0)
         pasts = self._pasts(events, at, covariates, allow_shift)
         z = embed_draws(self.model_, pasts, draws, seed, pick_device(self.device))
         return as_frame(z, pasts.index)
@@ -418,7 +436,8 @@ class CycleEncoder(Estimator):
         """Each code's probability of being first seen within the horizon after the prediction time; NaN if seen."""
         names = [codes] if isinstance(codes, str | int | np.integer) else list(codes)
         pasts = self._pasts(events, at, covariates, allow_shift, alive=True)
-        spans, several = _as_list(horizon), pd.api.types.is_list_like(horizon)
+        spans = _as_list(horizon)
+        several = pd.api.types.is_list_like(horizon)
         horizons = [_length(span, self.model_) for span in spans]
         found = risks(
             self.model_, pasts, [str(name) for name in names], horizons, assume_return, pick_device(self.device)
@@ -474,7 +493,8 @@ class CycleEncoder(Estimator):
         return choose_settings(self.preset, SCHEMA.check(self.settings) | dim)
 
     def _prepare(self, events: pd.DataFrame, labels: pd.DataFrame | None, covariates: Covariates = None) -> TrainingJob:
-        (settings, seed), checked = self._checked_arguments(), check_events(events)
+        (settings, seed) = self._checked_arguments()
+        checked = check_events(events)
         warn_of_unused_columns(events)
         labels = None if labels is None else check_cohort(labels, checked)
         ready = prepare(checked, labels, settings, seed, check_covariates(covariates, checked, labels))

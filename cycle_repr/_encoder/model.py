@@ -90,10 +90,12 @@ class Hazards(nn.Module):
     ) -> None:
         super().__init__()
         self.longest = ends[-1] if longest is None else longest  # the longest horizon that training could observe
-        self.ends, self.clock = ends, clock
+        self.ends = ends
+        self.clock = clock
         exposure = (torch.tensor(ends) / horizon) ** torch.tensor([[0.5 * dated], [0.1], [0.6]])
         self.register_buffer("start", exposure.diff(prepend=torch.zeros(3, 1)), persistent=False)
-        self.hidden, self.out = nn.Linear(dim + len(clock.means), 48), nn.Linear(48, 3 * (1 + len(ends)), bias=False)
+        self.hidden = nn.Linear(dim + len(clock.means), 48)
+        self.out = nn.Linear(48, 3 * (1 + len(ends)), bias=False)
         nn.init.zeros_(self.out.weight)
         self.offset = nn.Parameter(torch.zeros(3 * len(ends)))  # scaled up below, so that it is learned first
 
@@ -140,9 +142,11 @@ def observe(
     head: ForecastHead, z: Tensor, seen: Ragged, histories: Histories, end: Tensor, stops: Tensor, sample: CodeSample
 ) -> Outcomes:
     """The outcomes of rows whose intervals stop at the positions `stops`, of shape (rows, intervals)."""
-    context, rates = F.softplus(head.context(z)), F.softplus(head.logits(z, sample.codes))
+    context = F.softplus(head.context(z))
+    rates = F.softplus(head.logits(z, sample.codes))
     rates[seen.owner, sample.column[seen.items]] = 0
-    n_systems, bounds = context.shape[1] - 1, histories.novel_bounds
+    n_systems = context.shape[1] - 1
+    bounds = histories.novel_bounds
     absent = (rates * head.target[sample.codes]) @ by_system(sample, head.system, n_systems).weight
     starts = torch.cat([end[:, None], stops[:, :-1]], 1)
     inside = systems_used(take_future(histories, starts.flatten(), stops.flatten()).tokens, head.system, n_systems)
@@ -163,19 +167,22 @@ class HazardObjective(Objective):
 
     def __init__(self, hazards: Hazards, z: Tensor, clock: Tensor, outcomes: Outcomes, weight: Tensor) -> None:
         super().__init__()
-        self.hazards, self.z, self.clock, self.outcomes = hazards, z, clock, outcomes
+        self.hazards = hazards
+        self.z = z
+        self.clock = clock
+        self.outcomes = outcomes
         self.weight = weight  # (rows, intervals), and 0 where a row is censored
         self.first = outcomes.n_new.cumsum(0) - outcomes.n_new
 
     def forward(self, batch: dict[str, Tensor], generator: torch.Generator) -> dict[str, Tensor]:
-        rows, o = batch["row"], self.outcomes
+        rows = batch["row"]
+        o = self.outcomes
         visit, system, code = self.hazards(self.z[rows], self.clock[rows]).unbind(1)  # each (rows, intervals)
-        used, new = o.used[rows], spans(self.first[rows], o.n_new[rows])
-        returned, visit, system = (
-            used.amax(2),
-            visit * o.context[rows, :1],
-            system[..., None] * o.context[rows, None, 1:],
-        )
+        used = o.used[rows]
+        new = spans(self.first[rows], o.n_new[rows])
+        returned = used.amax(2)
+        visit = visit * o.context[rows, :1]
+        system = system[..., None] * o.context[rows, None, 1:]
         loss = visit + returned * (_arrival_loss(visit) + (system + used * _arrival_loss(system)).sum(2))
         loss = loss + code * (used * o.absent[rows, None]).sum(2)
         loss = loss + ragged_sum(_arrival_loss(o.rate[new.items, None] * code[new.owner]) * o.arrived[new.items], new)
@@ -255,13 +262,17 @@ def embed_draws(model: Model, pasts: Pasts, draws: int, random_state: int, devic
     """Probabilistic embeddings: (rows, draws, dim), on the CPU."""
     if model.nets.denoiser is None:
         raise InputError("This model can't sample: it was fitted with diffusion_weight=0, and has no denoiser.")
-    denoiser, schedule = copy.deepcopy(model.nets.denoiser).to(device), copy.deepcopy(model.nets.schedule).to(device)
-    result, levels = torch.empty(len(pasts.end), draws, model.nets.settings.dim), low_noise_levels(schedule)
+    denoiser = copy.deepcopy(model.nets.denoiser).to(device)
+    schedule = copy.deepcopy(model.nets.schedule).to(device)
+    result = torch.empty(len(pasts.end), draws, model.nets.settings.dim)
+    levels = low_noise_levels(schedule)
     for rows, visits, z, encoder in encoded(model, pasts, device):
-        clean, sizes = visit_vectors(encoder.transformation.weight, visits), history_codes(visits).size
+        clean = visit_vectors(encoder.transformation.weight, visits)
+        sizes = history_codes(visits).size
         noise = SubjectNoise(pasts.index[rows], visits, random_state)
         for i in range(draws):
-            t, gaussian = noise.integers(levels), noise.normal(visits.rows.size, clean.shape[1])
+            t = noise.integers(levels)
+            gaussian = noise.normal(visits.rows.size, clean.shape[1])
             batch = NoisyHistories(schedule, visits, clean, t, gaussian)
             visible = visible_under_noise(batch, Visible(noise.uniform(sizes), noise.uniform(visits.seen.size)))
             drawn = probabilistic_embedding(partial(encoder, visible=visible), denoiser, batch, z)
@@ -277,7 +288,8 @@ def name_tokens(vocabulary: Vocabulary, name: str) -> Tensor:
         advice = f" It knows ICD codes by their first {vocabulary.icd_length} characters."
         finer = 0 < vocabulary.icd_length < len(split_name(name)[1]) and systems.str.startswith("icd").any()
         raise InputError(f"The model doesn't know the code {name!r}.{advice if finer else ''}")
-    if len(among := systems[found].unique()) > 1:
+    among = systems[found].unique()
+    if len(among) > 1:
         raise InputError(f"{name!r} is a code of several systems. Write {f'{among.max()}:{name}'!r}, or another.")
     return torch.from_numpy(found)
 
@@ -301,7 +313,8 @@ def risks(
     if model.nets.forecast is None:
         raise InputError("This model has no forecast head. Fit the 'default' preset, or set forecast_weight above 0.")
     _check_horizons(model, horizons)
-    head, asked = copy.deepcopy(model.nets.forecast).to(device), []
+    head = copy.deepcopy(model.nets.forecast).to(device)
+    asked = []
     known = model.vocabulary.tokens.append(pasts.unseen).to_frame(index=False, name=["system", "code"])
     for name in names:
         refuse_unmatched_icd(known["system"], known["code"], [name])
@@ -309,7 +322,8 @@ def risks(
         if not head.target[tokens].all():
             raise InputError(f"The model can't forecast {name!r}: forecast_exclude left it out of the targets.")
         asked.append((tokens, torch.tensor(code_matches(known["system"], known["code"], name), device=device).float()))
-    result, hazards = torch.empty(len(pasts.end), len(names), len(horizons)), model.hazards
+    result = torch.empty(len(pasts.end), len(names), len(horizons))
+    hazards = model.hazards
     clock = hazards.clock.positions(read_clock(pasts)) if hazards else torch.empty(0)
     for rows, visits, z, _ in encoded(model, pasts, device):
         exposure = hazards.at(z.cpu(), clock[rows], horizons).to(device) if hazards else z.new_ones(len(z), 3, 1)
@@ -345,14 +359,16 @@ def unpack_model(description: Mapping[str, Any], tensors: Mapping[str, Tensor], 
     state = tensors_under("nets.", tensors)
     bins = ValueBins(**description["bins"]) if "bins" in description else None
     coding = CovariateCoding(**description["coding"]) if "coding" in description else None
-    blank, system = torch.ones(len(words)), torch.from_numpy(pd.factorize(words["system"])[0])
+    blank = torch.ones(len(words))
+    system = torch.from_numpy(pd.factorize(words["system"])[0])
     labels = blank if "classifier.prior" in state else None
     with torch.random.fork_rng(devices=[]):  # the starting weights are overwritten at once
         codes = CodeFacts(state["encoder.transformation.weight"], blank, system, blank)
         nets = Networks(codes, s, labels, len(coding.means) if coding else 0)
         nets.load_state_dict(state)
         model = Model(vocabulary, nets.eval(), tensors.get("readout"), description["times"], bins, coding)
-        if not (saved := description.get("hazards")):
+        saved = description.get("hazards")
+        if not saved:
             return model
         hazards = Hazards(
             saved["ends"],

@@ -230,7 +230,8 @@ class CountEmbedding(nn.Module):
 
     def __init__(self, quantities: int, width: int, steps: int = 8) -> None:
         super().__init__()
-        self.steps, self.linear = steps, nn.Linear(quantities * (steps + 1), width)
+        self.steps = steps
+        self.linear = nn.Linear(quantities * (steps + 1), width)
 
     def forward(self, *quantities: Tensor) -> Tensor:
         size = torch.stack([q.float() for q in quantities], dim=1).log1p()[..., None]  # (rows, quantities, 1)
@@ -250,17 +251,20 @@ class CodeEmbedding(nn.Module):
 
     def __init__(self, rows: int, visit_dim: int, width: int, dim: int) -> None:
         super().__init__()
-        self.in_visit, self.in_history = CodeTable(torch.zeros(rows, width)), CodeTable(torch.zeros(rows, dim))
+        self.in_visit = CodeTable(torch.zeros(rows, width))
+        self.in_history = CodeTable(torch.zeros(rows, dim))
         self.from_fixed = nn.Linear(visit_dim, dim, bias=False)  # what a rare code starts from
 
     def forward(self, transformation: CodeTable, visits: Visits, visible: Visible | None) -> tuple[Tensor, Tensor]:
-        codes, seen = visits.codes, visits.seen
+        codes = visits.codes
+        seen = visits.seen
         a = codes.size.float().pow(-0.5).index_select(0, codes.owner)
         b = seen.size.float().pow(-0.25).index_select(0, seen.owner)  # more codes should weigh more, but not linearly
         if visits.older is not None:
             b = b * (1 + visits.older.log1p() / 2)
         if visible is not None:
-            a, b = a * visible.codes, b * visible.seen
+            a = a * visible.codes
+            b = b * visible.seen
         history = self.in_history.total(seen, b) + self.from_fixed(2 * transformation.total(seen, b))
         return self.in_visit.total(codes, a), history
 
@@ -276,13 +280,15 @@ class ExtendedEncoder(Encoder):
 
     def _build_inputs(self, visit_dim: int, width: int) -> None:
         super()._build_inputs(visit_dim, width)
-        s, n_codes = self.settings, len(self.transformation.weight)
+        s = self.settings
+        n_codes = len(self.transformation.weight)
         self.own = CodeEmbedding(min(n_codes, s.own_rows), visit_dim, width, s.dim) if s.own_vectors else None
         self.counts = nn.ModuleList([CountEmbedding(2, width), CountEmbedding(3, s.dim)]) if s.counts else None
         self.timing = CountEmbedding(2, width) if s.timing else None
 
     def forward(self, vectors: Tensor, visits: Visits, visible: Visible | None = None) -> Tensor:
-        per_visit, per_history = [], []
+        per_visit = []
+        per_history = []
         if self.own is not None:
             in_visit, in_history = self.own(self.transformation, visits, visible)
             per_visit.append(in_visit)
@@ -334,19 +340,24 @@ class _PairwiseRelu(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, a: Tensor, b: Tensor, w: Tensor) -> Tensor:
         context.save_for_backward(a, b, w)
-        result, unit = a.new_zeros(len(a), len(b)), a.new_empty(len(a), len(b))
+        result = a.new_zeros(len(a), len(b))
+        unit = a.new_empty(len(a), len(b))
         for a_h, b_h, w_h in zip(a.T, b.T.contiguous(), w, strict=True):
             result.addcmul_(torch.add(a_h[:, None], b_h, out=unit).relu_(), w_h)
         return result
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        (a, b, w), unit, rows, columns = context.saved_tensors, torch.empty_like(gradient), [], []
+        (a, b, w) = context.saved_tensors
+        unit = torch.empty_like(gradient)
+        rows = []
+        columns = []
         for a_h, b_h in zip(a.T, b.T.contiguous(), strict=True):
             torch.add(a_h[:, None], b_h, out=unit).relu_().sign_().mul_(gradient)
             rows.append(unit.sum(1))
             columns.append(unit.sum(0))
-        by_row, by_column = torch.stack(rows, 1), torch.stack(columns, 1)
+        by_row = torch.stack(rows, 1)
+        by_column = torch.stack(columns, 1)
         return by_row * w, by_column * w, (by_row * a).sum(0) + (by_column * b).sum(0)
 
 # %% ../../nbs/library/encoder/networks.ipynb #d8b95425
@@ -358,7 +369,8 @@ class FusedNavigation(Navigation):
         self.bias = nn.Parameter(log_odds.clone())
 
     def logits(self, z: Tensor, codes: Tensor) -> Tensor:
-        a, b = self.first(z), F.linear(self._scale * self.table(codes), self.first.weight)
+        a = self.first(z)
+        b = F.linear(self._scale * self.table(codes), self.first.weight)
         logits: Tensor = _PairwiseRelu.apply(a.to(self.last), b.to(self.last), self.last)  # type: ignore[no-untyped-call]
         return logits + self.bias.index_select(0, codes)
 

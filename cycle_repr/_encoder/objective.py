@@ -134,7 +134,8 @@ def masked_spelling_loss(
 # %% ../../nbs/library/encoder/objective.ipynb #ed4fbb31
 def visible_under_noise(batch: NoisyHistories, uniform: Visible) -> Visible:
     """Which codes survive the noise, given a `uniform` random number for each."""
-    signal, visits = batch.schedule.alpha_bar, batch.visits
+    signal = batch.schedule.alpha_bar
+    visits = batch.visits
     codes = uniform.codes < signal[batch.visit_t].index_select(0, visits.codes.owner)
     seen = uniform.seen < signal[batch.t].index_select(0, visits.seen.owner)
     return Visible(codes.float(), seen.float())
@@ -142,7 +143,8 @@ def visible_under_noise(batch: NoisyHistories, uniform: Visible) -> Visible:
 # %% ../../nbs/library/encoder/objective.ipynb #a07ad554
 def window_ends(histories: Histories, cuts: Cuts, horizon: float) -> Tensor:
     """The position after the last visit in the window that follows each cut. `horizon` is in days or in visits."""
-    owner, end = cuts.owner, cuts.end
+    owner = cuts.owner
+    end = cuts.end
     if histories.dated:
         return visits_until(histories, owner, cuts.time + round(horizon * DAY)).maximum(end)
     moment = F.pad(histories.time.diff() != 0, (1, 0)).cumsum(0)  # rises whenever the time changes
@@ -159,7 +161,8 @@ class Future(NamedTuple):
 
 def take_future(histories: Histories, end: Tensor, stop: Tensor) -> Future:
     """Gather the visits from position `end` up to `stop`."""
-    tokens, novel = histories.token_bounds, histories.novel_bounds
+    tokens = histories.token_bounds
+    novel = histories.novel_bounds
     return Future(
         slices(histories.tokens, tokens[end], tokens[stop] - tokens[end]),
         slices(histories.novel, novel[end], novel[stop] - novel[end]),
@@ -174,7 +177,8 @@ class ForecastHead(SampledLinearHead):
 
     def __init__(self, log_odds: Tensor, dim: int, rows: int, fixed: CodeTable, system: Tensor, target: Tensor) -> None:
         super().__init__(log_odds, dim, rows)
-        self.fixed, self.from_fixed = fixed, nn.Linear(fixed.weight.shape[1], dim, bias=False)
+        self.fixed = fixed
+        self.from_fixed = nn.Linear(fixed.weight.shape[1], dim, bias=False)
         nn.init.normal_(self.from_fixed.weight, std=0.05 / dim**0.5)
         self.context = nn.Linear(dim, 2 + int(system.max()))  # a visit, then each system
         self.register_buffer("system", system)
@@ -192,7 +196,8 @@ def forecast_losses(
     context = head.context(z).float()  # (rows, 1 + systems)
     used = systems_used(future.tokens, head.system, context.shape[1] - 1)
     returned = used.amax(1, keepdim=True)
-    answers, asked = torch.cat([returned, used], 1), F.pad(returned.expand_as(used), (1, 0), value=1.0)
+    answers = torch.cat([returned, used], 1)
+    asked = F.pad(returned.expand_as(used), (1, 0), value=1.0)
     targets = by_system(
         sample._replace(weight=sample.weight * head.target[sample.codes, None]), head.system, used.shape[1]
     )
@@ -245,7 +250,8 @@ class ClassHead(nn.Module):
 
     def forward(self, z: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's cross-entropy, scaled so that its mean is over labelled rows, and its divergence."""
-        logit, known = self.layers(z).float().squeeze(1) + self.prior, label.isfinite()
+        logit = self.layers(z).float().squeeze(1) + self.prior
+        known = label.isfinite()
         cross_entropy = F.binary_cross_entropy_with_logits(logit, label.nan_to_num(), reduction="none")
         divergence = logit.sigmoid() * (logit - self.prior) - F.softplus(logit) + F.softplus(self.prior)
         return cross_entropy * known / self.labelled, divergence * ~known
@@ -283,8 +289,11 @@ class Networks(nn.Module):
         self, codes: CodeFacts, settings: Settings, labels: Tensor | None = None, n_covariates: int = 0
     ) -> None:
         super().__init__()
-        s, log_odds = settings, code_log_odds(codes.share)
-        self.settings, self.schedule, self.n_systems = s, linear_schedule(), int(codes.system.max()) + 1
+        s = settings
+        log_odds = code_log_odds(codes.share)
+        self.settings = s
+        self.schedule = linear_schedule()
+        self.n_systems = int(codes.system.max()) + 1
         self.published = labels is None and _is_published(s, len(log_odds))
         self.register_buffer("system", codes.system)
         self.encoder = ExtendedEncoder(codes.matrix, s, n_covariates)
@@ -293,7 +302,9 @@ class Networks(nn.Module):
         )
         head = Navigation if self.published else partial(_HEADS[s.navigation], rows=s.own_rows)
         self.spelling: Any = head(log_odds + math.log(s.hide_codes or 1), s.dim) if s.spelling_weight else None
-        fixed, later = self.encoder.transformation, log_odds - 1  # a window holds only some of a history's codes
+        # A window holds only some of a history's codes.
+        fixed = self.encoder.transformation
+        later = log_odds - 1
         self.forecast = ForecastHead(later, s.dim, s.own_rows, fixed, *codes[2:]) if s.forecast_weight else None
         self.classifier = ClassHead(s.dim, labels) if labels is not None else None
 
@@ -322,7 +333,9 @@ class EncoderExamples:
         return replace(self, pasts=self.pasts.to(device))
 
     def batch(self, rows: Tensor, generator: torch.Generator) -> Batch:
-        histories, cuts, visits = self.pasts.histories, self.pasts.cuts, self.pasts.batch(rows)
+        histories = self.pasts.histories
+        cuts = self.pasts.cuts
+        visits = self.pasts.batch(rows)
         diffused = visits if self.diffuse_every == 1 else self.pasts.batch(rows[:: self.diffuse_every])
         future = None if self.stop is None else take_future(histories, cuts.end[rows], self.stop[rows])
         return Batch(visits, diffused, future, send(cuts.label[rows], histories.tokens.device))
@@ -343,7 +356,8 @@ class StepNoise(NamedTuple):
 # %% ../../nbs/library/encoder/objective.ipynb #9c0fc37f
 def draw_step(batch: Batch, s: Settings, levels: int, generator: torch.Generator) -> StepNoise:
     """Draw everything for `batch`, with a schedule of this many `levels`."""
-    visits, device = batch.diffused, batch.label.device
+    visits = batch.diffused
+    device = batch.label.device
     uniform = partial(torch.rand, generator=generator, device=device)
     return StepNoise(
         draw_masks(len(batch.label), s.hide_codes, s.diffuse_every, generator, device),
@@ -371,7 +385,8 @@ def _diffusion_losses(
     visible = visible_codes(visits, noise.masks[:: s.diffuse_every])
     clean = visit_vectors(nets.encoder.transformation.weight, visits, visible.codes)
     noisy = NoisyHistories(nets.schedule, visits, clean, noise.t, noise.gaussian)
-    first, loss = denoise(nets.denoiser, noisy, z), diffusion_loss if s.diffusion_target == "noise" else velocity_loss
+    first = denoise(nets.denoiser, noisy, z)
+    loss = diffusion_loss if s.diffusion_target == "noise" else velocity_loss
     if not s.cycle:
         return {"diffusion": loss(first)}, {"": z}
     visible = Visible(*map(torch.mul, visible, visible_under_noise(noisy, noise.uniform)))
@@ -387,11 +402,15 @@ def _spelling_loss(nets: Networks, visits: Visits, z: Tensor, masks: Tensor, sam
 # %% ../../nbs/library/encoder/objective.ipynb #ddfab7d7
 def all_losses(nets: Networks, batch: Batch, noise: StepNoise, probabilities: Tensor) -> dict[str, Tensor]:
     """Every loss of one forward pass, with one value for each row that it applies to."""
-    s, visits, matrix, n = nets.settings, batch.visits, nets.encoder.transformation.weight, nets.settings.diffuse_every
+    s = nets.settings
+    visits = batch.visits
+    matrix = nets.encoder.transformation.weight
+    n = nets.settings.diffuse_every
     if nets.published and nets.denoiser is not None:
         noisy = NoisyHistories(nets.schedule, visits, visit_vectors(matrix, visits), noise.t, noise.gaussian)
         return four_losses(nets.encoder, nets.denoiser, nets.spelling, noisy)
-    visible, sample = visible_codes(visits, noise.masks), sample_codes(probabilities, s.sampled_codes, noise.offset)
+    visible = visible_codes(visits, noise.masks)
+    sample = sample_codes(probabilities, s.sampled_codes, noise.offset)
     z = nets.encoder(visit_vectors(matrix, visits, visible.codes), visits, visible)
     losses, embeddings = _diffusion_losses(nets, batch.diffused, z[::n], noise)
     for prefix, embedding in embeddings.items() if nets.spelling is not None else ():
@@ -414,7 +433,8 @@ def plan_updates(nets: Networks) -> list[Update]:
     def weighted(name: str, weight: float) -> dict[str, float]:
         return {prefix + name: weight for prefix in (["", "cycle_"] if s.cycle and nets.denoiser else [""]) if weight}
 
-    diffusion, spelling = weighted("diffusion", s.diffusion_weight), weighted("spelling", s.spelling_weight)
+    diffusion = weighted("diffusion", s.diffusion_weight)
+    spelling = weighted("spelling", s.spelling_weight)
     added = {"forecast": s.forecast_weight, "return": 0.3 * s.forecast_weight} if nets.forecast else {}
     if nets.classifier:
         added |= weighted("label", s.label_weight) | weighted("entropy", 0.1 * s.label_weight)

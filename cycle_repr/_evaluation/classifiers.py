@@ -90,7 +90,8 @@ def _fit_preprocessing(rows: LabelledFeatures, keep_sparse: bool) -> Callable[[A
         return lambda features: features
     size = abs(rows.features)
     order = np.argsort(-np.ravel(size.sign().sum(axis=0)), kind="stable")
-    always, order = np.arange(rows.covariates), order[order >= rows.covariates]
+    always = np.arange(rows.covariates)
+    order = order[order >= rows.covariates]
     association = np.nan_to_num(chi2(size, rows.label)[0])[order[_COLUMNS:]]
     columns = np.r_[always, order[:_COLUMNS], order[_COLUMNS:][np.argsort(-association, kind="stable")[:_COLUMNS]]]
     scaler = _fit_scaler(rows.features[:, columns].toarray(), rows.covariates)
@@ -243,12 +244,14 @@ def fit_classifier(
     trainer = _Trainer(classifier_names([name])[0], extra, len(rows.label), balance, kernel_rows, random_state)
     folds = list(subject_folds(rows.label, rows.subject, np.random.default_rng(random_state)).split())
     settings = [{_FAMILIES[name].hyperparameter: value} for value in values or _FAMILIES[name].values] or [{}]
-    scores, aurocs = [], []
+    scores = []
+    aurocs = []
     for fitting, validation in folds:
         held = rows.take(validation)
         scores.append(_validation_scores(trainer, rows.take(fitting), settings, held.features))
         aurocs.append([roc_auc_score(held.label, score, sample_weight=held.weight) for score in scores[-1]])
-    mean_auroc, order = np.mean(aurocs, axis=0), np.concatenate([validation for _, validation in folds])
+    mean_auroc = np.mean(aurocs, axis=0)
+    order = np.concatenate([validation for _, validation in folds])
     best = int(np.argmax(mean_auroc))
     threshold = best_threshold(rows.label[order], np.hstack(scores)[best], rows.weight[order])
     preprocess, ready = trainer.prepare(rows)
@@ -266,9 +269,12 @@ def fit_untuned(name: str, rows: LabelledFeatures, *, kernel_rows: int = 1_000, 
     preprocess, ready = trainer.prepare(rows)
     setting = {_FAMILIES[name].hyperparameter: _UNTUNED[name]} if name in _UNTUNED else {}
     if np.ptp(ready.features, axis=0).any():
-        model, threshold = trainer.fit(ready, setting), 0.5 if name in ("gaussian_process", "random_forest") else 0.0
+        model = trainer.fit(ready, setting)
+        threshold = 0.5 if name in ("gaussian_process", "random_forest") else 0.0
     else:  # constant features, which AdaBoost and naive Bayes can't take
-        setting, threshold, model = {}, 0.5, DummyClassifier().fit(ready.features, ready.label)
+        setting = {}
+        threshold = 0.5
+        model = DummyClassifier().fit(ready.features, ready.label)
     return Classifier(_scorer(model, preprocess), setting, threshold, len(ready.label))
 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #b2347fe5
@@ -285,17 +291,27 @@ def fit_probe(
     """Logistic regression with the L2 penalty that validates best."""
     if tuning is None:
         return fit_classifier("logistic", train, values=c_values, balance=balance, random_state=random_state)
-    x, mean, std = train.features, 0.0, np.ones(1, np.float32)
+    x = train.features
+    mean = 0.0
+    std = np.ones(1, np.float32)
     if standardise and not sp.issparse(x):
-        mean, std = x.mean(0), x.std(0) + 1e-6
+        mean = x.mean(0)
+        std = x.std(0) + 1e-6
         x = (x - mean) / std
     class_weight = "balanced" if balance else None
     model = LogisticRegression(tol=1e-3, max_iter=300, warm_start=warm_start, class_weight=class_weight)
-    best, setting, weights, bias = -1.0, {}, np.zeros(0), 0.0
+    best = -1.0
+    setting = {}
+    weights = np.zeros(0)
+    bias = 0.0
     for c in c_values:
         tried = model.set_params(C=c).fit(x, train.label).coef_[0] / std  # for features that aren't standardised
-        if (auroc := float(roc_auc_score(tuning.label, tuning.features @ tried))) > best:
-            best, setting, weights, bias = auroc, {"c": c}, tried, model.intercept_[0] - np.sum(mean * tried)
+        auroc = float(roc_auc_score(tuning.label, tuning.features @ tried))
+        if auroc > best:
+            best = auroc
+            setting = {"c": c}
+            weights = tried
+            bias = model.intercept_[0] - np.sum(mean * tried)
         elif warm_start:
             break
     prior = 0.0 if balance else np.log(train.label.mean() / (1 - train.label.mean()))
@@ -305,7 +321,8 @@ def fit_probe(
 # %% ../../nbs/library/evaluation/classifiers.ipynb #b51f7737
 def few_label_aurocs(train: LabelledFeatures, test: LabelledFeatures, cases: int, random_state: int = 0) -> list[float]:
     """Test AUROC for five draws of `cases` cases and as many controls. Empty if training has too few subjects."""
-    rng, aurocs = np.random.default_rng([random_state, cases]), []
+    rng = np.random.default_rng([random_state, cases])
+    aurocs = []
     c_values = (1e-3, 3e-2, 1.0)  # few labels can't tell finer steps apart
     for _ in range(5):
         order = rng.permutation(len(train.label))
@@ -359,7 +376,8 @@ ALONE = "covariates alone"
 
 def history_features(embedding: Any, data: SplitCohort, with_covariates: bool) -> dict[str, Any]:
     """Each set's features of the history, for `data.at`. The covariates alone have none."""
-    length, counts = HistoryLength().fit(data.training_events), CodeCounts(value_bins=10).fit(data.training_events)
+    length = HistoryLength().fit(data.training_events)
+    counts = CodeCounts(value_bins=10).fit(data.training_events)
     at = data.at
     tables = {
         "embedding": embedding,
@@ -373,7 +391,8 @@ def history_features(embedding: Any, data: SplitCohort, with_covariates: bool) -
 def summary_features(data: SplitCohort, known: pd.DataFrame | None, model: RiskModel | None) -> sp.csr_matrix:
     """The trees' inputs for `data.at`. `known` holds those rows' covariates."""
     if model is not None and model.model_.summariser.groups:
-        lookback, summariser = model.model_.scope.lookback, model.model_.summariser
+        lookback = model.model_.scope.lookback
+        summariser = model.model_.summariser
     else:
         training = row_events(data.events, data.train)
         lookback = learn_scope(training).lookback
@@ -418,7 +437,9 @@ def calibrator(name: str, fitted: Classifier, train: LabelledFeatures) -> Callab
 
     rows = np.concatenate([rows for rows, _ in fitted.held_out])
     held_out = np.concatenate([log_odds(score, score) for _, score in fitted.held_out])
-    spread, weight, own = held_out.std() or 1.0, train.weight[rows], fitted.score(train.features)
+    spread = held_out.std() or 1.0
+    weight = train.weight[rows]
+    own = fitted.score(train.features)
     slope, intercept = platt_scaling(held_out / spread, train.label[rows], weight / weight.mean())
     return lambda score: np.asarray(expit(slope * log_odds(score, own) / spread + intercept))
 
@@ -454,17 +475,21 @@ def weighted_mean(values: Any, resampled: Resamples, among: Any = 1.0) -> NDArra
 # %% ../../nbs/library/evaluation/classifiers.ipynb #07d6f12c
 def risk_metrics(prediction: RiskPrediction, resampled: Resamples, rate: float) -> dict[str, NDArray[np.float64]]:
     """The `RISK_METRICS` in each resample, at the alert rate `rate`."""
-    label, risk, levels = resampled.label, prediction.risk, np.unique(-prediction.score[resampled.label])
+    label = resampled.label
+    risk = prediction.risk
+    levels = np.unique(-prediction.score[resampled.label])
     reached, passed = (np.searchsorted(levels, -prediction.score, side) for side in ("left", "right"))
     at_least, above = (resampled.weigh(bins, len(levels) + 1).cumsum(0) for bins in (reached, passed))
-    cases, budget = resampled.weigh(reached, len(levels), label), rate * at_least[-1]
+    cases = resampled.weigh(reached, len(levels), label)
+    budget = rate * at_least[-1]
     found = np.where(cases > 0, cases * np.clip((budget - above) / (at_least - above), 0, 1)[:-1], 0).sum(0)
     means = {"brier": weighted_mean((risk - label) ** 2, resampled), "mean_risk": weighted_mean(risk, resampled)}
     return means | {"sensitivity": found / cases.sum(0), "precision": found / budget}
 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #10d3e0ba
 def _observed_in_bins(risk: NDArray[np.float64], rows: pd.DataFrame, bins: Any, **resampling: Any) -> pd.DataFrame:
-    label, weight = rows["label"].to_numpy(), rows["weight"].to_numpy()
+    label = rows["label"].to_numpy()
+    weight = rows["weight"].to_numpy()
 
     def observed(_: Any, resampled: Resamples) -> dict[str, Any]:
         return {str(one): weighted_mean(label, resampled, bins == one) for one in range(bins.max() + 1)}
@@ -477,10 +502,12 @@ def _observed_in_bins(risk: NDArray[np.float64], rows: pd.DataFrame, bins: Any, 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #53dd2fd4
 def calibration_curve(risk: NDArray[np.float64], rows: pd.DataFrame, **resampling: Any) -> pd.DataFrame:
     """Each bin's `share` of the test `rows`, its `predicted` risk, and the `observed` one with its interval."""
-    label, weight = rows["label"].to_numpy(), rows["weight"].to_numpy()
+    label = rows["label"].to_numpy()
+    weight = rows["weight"].to_numpy()
     level = np.unique(risk, return_inverse=True)[1]
     expected = np.bincount(level, weight * risk + 1e-12)
-    middle, count = (expected.cumsum() - expected / 2) / expected.sum(), np.clip(label.sum() // 20, 3, 10)
+    middle = (expected.cumsum() - expected / 2) / expected.sum()
+    count = np.clip(label.sum() // 20, 3, 10)
     bins = joined((middle * count).astype(int).clip(max=count - 1)[level], rows["number"])
     return _observed_in_bins(risk, rows, bins, **resampling)
 
@@ -497,7 +524,8 @@ def _periods(rows: pd.DataFrame) -> pd.Series:
         if periods.nunique() <= _MOST_PERIODS:
             break
     labels = periods.dt.start_time.dt.strftime("week of %Y-%m-%d") if length == "W" else periods.astype(str)
-    bins, names = joined(labels, rows["number"]), []
+    bins = joined(labels, rows["number"])
+    names = []
     for number, (first, last) in enumerate(labels.groupby(bins).agg(["min", "max"]).to_numpy()):
         if first == last:
             names.append(first)
@@ -527,7 +555,8 @@ def calibration_by_period(
 # %% ../../nbs/library/evaluation/classifiers.ipynb #dea44ec3
 def net_benefit(risk: Any, label: Any, weight: Any, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
     """The net benefit of acting from each of the `thresholds` on."""
-    risk, label = np.asarray(risk), np.asarray(label)
+    risk = np.asarray(risk)
+    label = np.asarray(label)
     return np.array([np.average((risk >= t) * np.where(label, 1, -t / (1 - t)), weights=weight) for t in thresholds])
 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #e263f0e2
@@ -569,7 +598,8 @@ def _tables(subgroups: Any, covariates: pd.DataFrame | None, events: pd.DataFram
     """Checked tables that hold the columns to group by, in the order asked for."""
     if isinstance(subgroups, pd.DataFrame):
         return [check_covariates(subgroups, events)]
-    tables, own = [], [] if covariates is None else [name for name in covariates if name not in KEYS]
+    tables = []
+    own = [] if covariates is None else [name for name in covariates if name not in KEYS]
     usable = [*own, *(name for name in cohort if name not in (*KEYS, "prediction_time", "label", *own))]
     for name in subgroups if isinstance(subgroups, list | tuple | pd.Index) else [subgroups]:
         if not isinstance(name, str) or name not in usable:
@@ -587,7 +617,9 @@ def find_subgroups(
     data: SplitCohort,
 ) -> dict[str, pd.Series]:
     """For each column that was asked for, the group of each test row."""
-    groups, at, cut = {}, data.at, len(data.train)
+    groups = {}
+    at = data.at
+    cut = len(data.train)
     for table in [] if subgroups is None else _tables(subgroups, covariates, events, cohort):
         for name, column in covariates_at(table, at["subject"], at["prediction_time"], warn=False).items():
             groups[str(name)] = group_rows(column[:cut], column[cut:], data.test["number"])
@@ -616,7 +648,8 @@ def _group_scores(rows: pd.DataFrame, **resampling: Any) -> pd.DataFrame:
     ranked = bootstrap(
         label, {name: Prediction(rows[name].to_numpy(), label) for name in ("model", "baseline")}, **resampling
     )
-    ours, theirs = ranked["model"]["auroc"], ranked["baseline"]["auroc"]
+    ours = ranked["model"]["auroc"]
+    theirs = ranked["baseline"]["auroc"]
     means = bootstrap(label, {0: rows}, measure=_group_means, **resampling)[0]
     table = intervals(pd.DataFrame({"auroc": ours, "auroc_difference": ours - theirs}).join(means))
     if 0 < rows.loc[rows["alert"] > 0, "number"].nunique() < MIN_COUNT:
@@ -637,7 +670,8 @@ def subgroup_scores(
 ) -> pd.DataFrame:
     """A row for each group and each of the `SUBGROUP_METRICS`."""
     alert = alerts(model.score, test["weight"].to_numpy(), rate)
-    test, tables = test.assign(model=model.score, baseline=baseline.score, risk=model.risk, alert=alert), []
+    test = test.assign(model=model.score, baseline=baseline.score, risk=model.risk, alert=alert)
+    tables = []
     for column, group in groups.items():
         for name, rows in test.groupby(group.array, observed=True):
             counts = {"subjects": rows["number"].nunique(), "rows": len(rows), "cases": rows["label"].sum()}
@@ -716,7 +750,8 @@ def with_interval(row: pd.Series) -> str:
 def verdict_sentence(scores: pd.DataFrame, difference: pd.DataFrame) -> str:
     """The comparison of the first model in `difference` with the best baseline, in a sentence or two."""
     first = difference.drop_duplicates("metric").set_index("metric")
-    auroc, precision = first.loc["auroc"], first.loc["average_precision"]
+    auroc = first.loc["auroc"]
+    precision = first.loc["average_precision"]
     keys = ["features", "classifier", "metric"]
     ours = scores.set_index(keys)["value"].to_dict()[auroc["features"], auroc["classifier"], "auroc"]
     name = "risk model" if auroc["features"] == RISK_MODEL[0] else "embedding"
@@ -736,10 +771,14 @@ def verdict_sentence(scores: pd.DataFrame, difference: pd.DataFrame) -> str:
 # %% ../../nbs/library/evaluation/classifiers.ipynb #a1b14f1d
 def cautions(record: Mapping[str, Any]) -> list[str]:
     """Reasons to distrust the scores."""
-    cases, overlap = record["sides"]["test"]["subjects_with_cases"], record["overlap"]
-    seen, left_out = overlap["test_subjects_seen"], overlap["subjects_left_out"]
-    risk_model, covariates = record["risk_model"] or {}, record["covariates"] or {}
-    model, unused = "risk model" if risk_model else "encoder", risk_model.get("covariates_unused")
+    cases = record["sides"]["test"]["subjects_with_cases"]
+    overlap = record["overlap"]
+    seen = overlap["test_subjects_seen"]
+    left_out = overlap["subjects_left_out"]
+    risk_model = record["risk_model"] or {}
+    covariates = record["covariates"] or {}
+    model = "risk model" if risk_model else "encoder"
+    unused = risk_model.get("covariates_unused")
     applies = {
         f"The test cases come from only {cases} subjects, fewer than 50: the scores are rough.": cases < 50,
         f"Overlap was not checked: the {model} has no record of whom it was fitted on. "
@@ -757,9 +796,11 @@ def cautions(record: Mapping[str, Any]) -> list[str]:
 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #8922c16e
 def _training_notes(record: Mapping[str, Any]) -> dict[str, Any]:
-    model, columns = record["risk_model"], record["covariates"]["columns"] if record["covariates"] else []
+    model = record["risk_model"]
+    columns = record["covariates"]["columns"] if record["covariates"] else []
     used, rows = (record["sides"]["training"][name] for name in ("rows_used", "rows"))
-    here, own = record["settings"]["encoder_fitted_here"], model["training"]["rows"] if model else 0
+    here = record["settings"]["encoder_fitted_here"]
+    own = model["training"]["rows"] if model else 0
     return {
         f"Every classifier reads these covariates too: {', '.join(columns)}.": columns,
         f"The risk model was fitted beforehand on {own:,} rows, and the classifiers on {used:,}.": model and not here,
@@ -771,8 +812,11 @@ def _training_notes(record: Mapping[str, Any]) -> dict[str, Any]:
 # %% ../../nbs/library/evaluation/classifiers.ipynb #fac45e7e
 def notes(record: Mapping[str, Any]) -> list[str]:
     """What the scores are of, and how they were reached."""
-    test, settings, cohort = record["sides"]["test"], record["settings"], record["cohort"]
-    follow_up, labels = cohort["definition"].get("follow_up"), settings.get("encoder_labels", 0)
+    test = record["sides"]["test"]
+    settings = record["settings"]
+    cohort = record["cohort"]
+    follow_up = cohort["definition"].get("follow_up")
+    labels = settings.get("encoder_labels", 0)
     changed = cohort["changed"]
     kernels = any(model["classifier"] in KERNEL_METHODS for model in record["models"])
     applies = {

@@ -47,7 +47,8 @@ def joined_links(parts: Sequence[Links]) -> Links:
 # %% ../../nbs/library/evaluation/disclosure.ipynb #6315cb1e
 def tail_probabilities(scores: NDArray[Any], control: NDArray[Any]) -> NDArray[Any]:
     """For each of `scores`, the probability that an innocent record is as close, by each kind of distance."""
-    n, control = len(control), np.sort(control, axis=0)
+    n = len(control)
+    control = np.sort(control, axis=0)
     k = min(max(10, n // 50), n // 2)
     threshold = control[-k - 1]
     excess = (control[-k:] - threshold).sum(0) + 1
@@ -67,7 +68,9 @@ def judge(links: Links, control: Links) -> pd.DataFrame:
     return pd.DataFrame({"training_row": nearest, "p_value": p, "flagged": p <= LEVEL})
 
 # %% ../../nbs/library/evaluation/disclosure.ipynb #9ff33975
-_ODDS, _RATIO = 2, 1.1  # the second decides when nearly every record is found by chance
+# The second decides when nearly every record is found by chance.
+_ODDS = 2
+_RATIO = 1.1
 
 
 class Finding(NamedTuple):
@@ -122,7 +125,8 @@ def findings_table(findings: Findings) -> pd.DataFrame:
 # %% ../../nbs/library/evaluation/disclosure.ipynb #0aacb857
 def compare_counts(found: int, rows: int, control_found: float, control_rows: int, cluster: float = 1) -> Finding:
     """`found` of `rows`, against the control's counts. Found records come in clusters of about this size."""
-    expected, share = rows * control_found / control_rows, rows / (rows + control_rows)
+    expected = rows * control_found / control_rows
+    share = rows / (rows + control_rows)
     if found <= expected:
         p = 1.0
     elif 2 * (found + control_found) <= rows + control_rows:
@@ -140,7 +144,8 @@ def cluster_size(*people: NDArray[Any]) -> float:
 
 def compare_flags(flags: Any, people: Any, control_flags: Any, control_people: Any) -> Finding:
     """`compare_counts`, from whether each record is found and whose it is."""
-    found, by_chance = np.asarray(people)[flags], np.asarray(control_people)[control_flags]
+    found = np.asarray(people)[flags]
+    by_chance = np.asarray(control_people)[control_flags]
     return compare_counts(len(found), len(people), len(by_chance), len(control_people), cluster_size(found, by_chance))
 
 # %% ../../nbs/library/evaluation/disclosure.ipynb #ee5c34a2
@@ -151,7 +156,8 @@ def _joint_ranks(links: Links, control: Links) -> NDArray[Any]:
 
 def rank_test(links: Links, control: Links) -> Finding:
     """Whether `links` are closer than the `control`, at the depth of the ranking where that is plainest."""
-    ranks, m = _joint_ranks(links, control), len(links.people)
+    ranks = _joint_ranks(links, control)
+    m = len(links.people)
     sizes = [int(size) for size in 10 * 3 ** np.arange(20) if size <= len(ranks) / 2] or [len(ranks) // 2]
     tops = [ranks <= threshold for threshold in np.sort(ranks)[np.subtract(sizes, 1)]]
     return strongest([compare_flags(top[:m], links.people, top[m:], control.people) for top in tops])
@@ -166,7 +172,8 @@ def _simes_test(p_values: pd.Series) -> Finding:
 
 def near_copy_findings(links: Links, control: Links, records: str, groups: Mapping[str, Finding]) -> Findings:
     """For all the flagged records, the very closest, and the worst of some `groups`. `records` is the word for them."""
-    judged, innocent = judge(links, control), judge(control, control)
+    judged = judge(links, control)
+    innocent = judge(control, control)
     findings = {
         f"all {records}": compare_flags(judged["flagged"], links.people, innocent["flagged"], control.people),
         f"the closest {records}": strongest([_simes_test(judged["p_value"]), rank_test(links, control)]),
@@ -183,7 +190,8 @@ class GroupTest:
     """Counts the near-copies of any groups of training records."""
 
     def __init__(self, links: Links, control: Links) -> None:
-        self.judged, self.innocent = judge(links, control), judge(control, control)
+        self.judged = judge(links, control)
+        self.innocent = judge(control, control)
         self.cluster = cluster_size(links.people[self.judged["flagged"]], control.people[self.innocent["flagged"]])
 
     def findings(self, groups: NDArray[Any], names: Sequence[str]) -> dict[str, Finding]:
@@ -206,7 +214,8 @@ def _closest_of_each(links: Links) -> Links:
 
 def infer_membership(members: Links, others: Links) -> tuple[Finding, float]:
     """The finding and the AUROC, from the links to the synthetic records of training records and of held-out ones."""
-    members, others = _closest_of_each(members), _closest_of_each(others)
+    members = _closest_of_each(members)
+    others = _closest_of_each(others)
     ranks = _joint_ranks(members, others)
     return rank_test(members, others), float(roc_auc_score(np.arange(len(ranks)) < len(members.people), -ranks))
 
@@ -354,7 +363,8 @@ def rare_numbers(held: Holdings, min_count: int) -> Finding:
     """The synthetic holdings that equal a rare number."""
     found, by_chance = held.matches(min_count)
     rare = held.values[held.is_rare(min_count)]
-    real, made = held.values[held.real.value], held.values[held.made.value]
+    real = held.values[held.real.value]
+    made = held.values[held.made.value]
     least, usual = steps_of(real)
     reach = least / 1_000 + (usual - least if usual <= least * MONTHS_DIFFER else 0)
     moved = _near(made + usual, rare, reach) | _near(made - usual, rare, reach)
@@ -377,8 +387,10 @@ def _rounded_to(shown: NDArray[Any], numbers: NDArray[Any]) -> NDArray[np.intp]:
 
 def repeated_value(held: Holdings, min_count: int) -> Finding:
     """The synthetic people who hold the one rare value that is most repeated."""
-    rare, shown = held.is_rare(min_count), np.flatnonzero(held.n_made)
-    m, n = len(held.made.value), len(held.real.value)
+    rare = held.is_rare(min_count)
+    shown = np.flatnonzero(held.n_made)
+    m = len(held.made.value)
+    n = len(held.real.value)
     if held.numeric:
         by_rounding = _rounded_to(held.values[shown], held.values[held.real.value]) * m / n
         counts = np.pad(held.n_made[shown], 1)
@@ -404,8 +416,10 @@ def _reached_by(values: NDArray[Any], real: Holders, min_count: int) -> float:
 
 def _window_finding(held: Holdings, window: NDArray[np.bool_], in_tail: float) -> Finding:
     """For the synthetic people with a value in the `window`, where the tail would put `in_tail` real people."""
-    m, n = held.made.n_people, held.real.n_people
-    found, holders = held.made.people_with(window), held.real.people_with(window)
+    m = held.made.n_people
+    n = held.real.n_people
+    found = held.made.people_with(window)
+    holders = held.real.people_with(window)
     others = max(in_tail, holders - 1)
     expected = others * m / n
     gathered = min(1, others) * betainc(found, holders, m / (m + n)) if found else 1.0
@@ -414,7 +428,8 @@ def _window_finding(held: Holdings, window: NDArray[np.bool_], in_tail: float) -
 
 def _high_outliers(held: Holdings, values: NDArray[Any], min_count: int) -> list[Finding]:
     """`values` stand for those of `held`, scaled and perhaps negated."""
-    high, low = _reached_by(values, held.real, min_count), -_reached_by(-values, held.real, min_count)
+    high = _reached_by(values, held.real, min_count)
+    low = -_reached_by(-values, held.real, min_count)
     real = np.sort(values[held.n_real > 0])
     span = abs(high - low) + steps_of(real)[0]
     step = steps_of(real[-_MOST_OUTLIERS:])[0]
@@ -447,7 +462,8 @@ def real_ids(train: pd.Series, made: pd.Series) -> Finding:
 # %% ../../nbs/library/evaluation/disclosure.ipynb #2ce68981
 def value_findings(columns: Mapping[str, Holdings], min_count: int) -> Findings:
     """The worst findings of rare values and of outliers among these `columns`."""
-    rare, far = {}, {}
+    rare = {}
+    far = {}
     for name, held in columns.items():
         if not (held.made.n_people and held.trained.any()):
             continue

@@ -107,12 +107,15 @@ class Coded:
 # %% ../../nbs/library/evaluation/histories.ipynb #70a364ae
 def code_histories(tables: Sequence[pd.DataFrame]) -> tuple[pd.MultiIndex, list[Coded]]:
     """The codes of the first of these checked tables of events, and all of them as matrices."""
-    codes, calendar, coded = common_codes(tables[0], 1, most=None), None, []
+    codes = common_codes(tables[0], 1, most=None)
+    calendar = None
+    coded = []
     for events in tables:
         table, subjects = number_events(events, code_numbers(codes, events) % (len(codes) + 1))
         h = build_histories(table, len(subjects), time_kind(events["time"]) == "dates")
         calendar = calendar or learn_calendar(h.time.numpy(), h.time.diff()[h.owner.diff() == 0].numpy(), h.dated)
-        owner, bounds = h.owner.numpy(), h.token_bounds.numpy()
+        owner = h.owner.numpy()
+        bounds = h.token_bounds.numpy()
         visits = pd.DataFrame({"owner": owner, "time": calendar.ticks(h.time.numpy()), "size": np.diff(bounds)})
         visits = visits.assign(number=visits.groupby("owner").cumcount(), gap=visits.groupby("owner")["time"].diff())
         matrix = sp.csr_array((np.ones(len(h.tokens), "f4"), h.tokens.numpy(), bounds), (len(owner), len(codes) + 1))
@@ -122,7 +125,8 @@ def code_histories(tables: Sequence[pd.DataFrame]) -> tuple[pd.MultiIndex, list[
 # %% ../../nbs/library/evaluation/histories.ipynb #fe4eda2d
 def frequencies(coded: Coded) -> dict[str, NDArray[Any]]:
     """How often each code occurs, each pair of common ones in a visit, and each pair in consecutive visits."""
-    common, follows = coded.by_visit[:, :_COMMON].astype(float), coded.visits["number"].to_numpy()[1:] > 0
+    common = coded.by_visit[:, :_COMMON].astype(float)
+    follows = coded.visits["number"].to_numpy()[1:] > 0
     return {
         "codes": coded.by_visit.astype(float).sum(0),
         "pairs": np.triu((common.T @ common).toarray(), 1).ravel(),
@@ -150,7 +154,8 @@ def _total_variation(a: NDArray[Any], b: NDArray[Any]) -> float:
 
 def distances(made: Coded, real: Coded) -> dict[str, float]:
     """`codes`, `pairs`, `next` and `timing`."""
-    theirs, timing = frequencies(real), []
+    theirs = frequencies(real)
+    timing = []
     for ours, other in zip(timings(made).values(), timings(real).values(), strict=True):
         bins = Bins.fit(pd.concat([ours, other]), 32)
         found = (bins.find(torch.tensor(values.to_numpy())).bincount(minlength=len(bins)) for values in (ours, other))
@@ -184,7 +189,8 @@ def utility(made: Coded, real: Coded, outcomes: Sequence[Any], early: Callable[.
     for (x, y), (x_real, y_real) in zip(_tasks(made, outcomes, early), _tasks(real, outcomes, early), strict=True):
         if not 0 < y_real.sum() < len(y_real):
             continue
-        risk, kept = np.zeros(len(y_real)), y | (np.random.default_rng(0).random(len(y)) * len(y) < 12_000)
+        risk = np.zeros(len(y_real))
+        kept = y | (np.random.default_rng(0).random(len(y)) * len(y) < 12_000)
         if 2 <= y.sum() < kept.sum():
             risk = LogisticRegression(C=0.1, tol=1e-3, max_iter=300).fit(x[kept], y[kept]).decision_function(x_real)
         scores.append(roc_auc_score(y_real, risk))
@@ -192,25 +198,32 @@ def utility(made: Coded, real: Coded, outcomes: Sequence[Any], early: Callable[.
 
 # %% ../../nbs/library/evaluation/histories.ipynb #05b5fd4a
 def _features(coded: Coded, rows: NDArray[Any]) -> NDArray[Any]:
-    counts, wanted = coded.counts()[rows], {"time": ["size", "first", "last"], "gap": ["mean", "max"]}
+    counts = coded.counts()[rows]
+    wanted = {"time": ["size", "first", "last"], "gap": ["mean", "max"]}
     timing = coded.visits.groupby("owner").agg(wanted | {"size": ["first", "last", "max"]}).fillna(0).iloc[rows]
-    total, distinct, span = counts.sum(1), (counts > 0).sum(1), timing["time", "last"] - timing["time", "first"]
+    total = counts.sum(1)
+    distinct = (counts > 0).sum(1)
+    span = timing["time", "last"] - timing["time", "first"]
     summary = [total, distinct, distinct / total, counts[:, _COMMON:].sum(1), span, timing, coded.covariates[rows]]
     return np.column_stack([counts[:, :_COMMON].toarray(), *summary])
 
 
 def detection(made: Coded, real: Coded) -> float:
     """The AUROC on two fifths of equally many synthetic and real subjects, after training on the rest."""
-    rng, n = np.random.default_rng(0), min(len(made.subjects), len(real.subjects), 25_000)
+    rng = np.random.default_rng(0)
+    n = min(len(made.subjects), len(real.subjects), 25_000)
     x = np.vstack([_features(side, rng.permutation(len(side.subjects))[:n]) for side in (made, real)])
-    y, scored = np.repeat([1, 0], n), np.tile(np.arange(n) < 0.4 * n, 2)
+    y = np.repeat([1, 0], n)
+    scored = np.tile(np.arange(n) < 0.4 * n, 2)
     leaf = max(1, min(20, n // 10))
     trees = HistGradientBoostingClassifier(max_iter=150, min_samples_leaf=leaf, early_stopping=False, random_state=0)
     return float(roc_auc_score(y[scored], trees.fit(x[~scored], y[~scored]).decision_function(x[scored])))
 
 # %% ../../nbs/library/evaluation/histories.ipynb #d500c47e
 def _best_jaccard(sets: sp.csr_array, among: sp.csr_array) -> NDArray[Any]:
-    parts, sizes, best = np.array_split(np.arange(sets.shape[0]), sets.shape[0] // 200 + 1), among.sum(1), []
+    parts = np.array_split(np.arange(sets.shape[0]), sets.shape[0] // 200 + 1)
+    sizes = among.sum(1)
+    best = []
     for some in (sets[rows] for rows in parts):
         shared = (some @ among.T).toarray()
         best.append((shared / (some.sum(1)[:, None] + sizes - shared)).max(1))
@@ -219,14 +232,16 @@ def _best_jaccard(sets: sp.csr_array, among: sp.csr_array) -> NDArray[Any]:
 
 def _long_sets(sides: Sequence[Coded], train: Coded) -> list[sp.csr_array]:
     """The sets of codes of each side's long histories, in random order."""
-    rng, least = np.random.default_rng(0), min(10, np.quantile(train.sets.sum(1), 0.9, method="lower"))
+    rng = np.random.default_rng(0)
+    least = min(10, np.quantile(train.sets.sum(1), 0.9, method="lower"))
     return [side.sets[rng.permutation(np.flatnonzero(side.sets.sum(1) >= least))] for side in sides]
 
 
 def nearness(made: Coded, train: Coded, real: Coded) -> dict[str, float]:
     """`nearer`, the share who are nearer to a training subject, and `copies`, the per cent with their codes."""
     ours, seen, unseen = _long_sets([made, train, real], train)
-    ours, n = ours[:2_000], min(seen.shape[0], unseen.shape[0])
+    ours = ours[:2_000]
+    n = min(seen.shape[0], unseen.shape[0])
     scores = {"nearer": np.nan, "copies": np.nan}
     if ours.shape[0]:
         scores["copies"] = 100 * float((_best_jaccard(ours, seen) == 1).mean())
@@ -266,11 +281,13 @@ def _views(coded: Coded) -> list[sp.csr_array]:
 
 def _link(among: Coded, queries: Coded, rows: NDArray[Any]) -> Links:
     """How close each of these `rows` of `queries` is to one subject of `among`, other than themselves."""
-    scores, nearest = [], []
+    scores = []
+    nearest = []
     for known, asked in zip(_views(among), _views(queries), strict=True):
         held = known.sum(0)
         weight = np.log((known.shape[0] + 2) / (held + 1))
-        root, resolution = sp.diags_array(weight**0.5, dtype="f4"), 2 * np.average(weight, weights=held)
+        root = sp.diags_array(weight**0.5, dtype="f4")
+        resolution = 2 * np.average(weight, weights=held)
         distance, which = NearestNeighbors(n_neighbors=6).fit(known @ root).kneighbors(asked[rows] @ root)
         if among is queries:
             distance[which == rows[:, None]] = np.inf
@@ -288,7 +305,8 @@ def _history_keys(coded: Coded, columns: list[str]) -> NDArray[Any]:
 
 
 def _copies(sides: Sequence[Coded], min_count: int) -> dict[str, Copies]:
-    train, visits = sides[0], sides[0].visits
+    train = sides[0]
+    visits = sides[0].visits
     rarity = np.log((len(train.subjects) + 1) / (train.sets.sum(0) + 1))
     of_codes = train.sets @ rarity + np.log(2) * (train.counts().sum(1) - train.sets.sum(1))
     of_times = np.bincount(visits["owner"], np.log(len(visits) / visits.groupby("time")["owner"].transform("size")))
@@ -302,7 +320,9 @@ def _copies(sides: Sequence[Coded], min_count: int) -> dict[str, Copies]:
 # %% ../../nbs/library/evaluation/histories.ipynb #a6ee11e5
 def _code_values(tables: Sequence[pd.DataFrame], codes: pd.MultiIndex) -> Iterator[tuple[int, Holdings]]:
     """For each code that has values in the training and in the synthetic events, its number and who holds them."""
-    values, people, rows_of = [], [], []
+    values = []
+    people = []
+    rows_of = []
     for events in tables:
         value = events["value"].to_numpy(float) if "value" in events else np.full(len(events), np.nan)
         known = ~np.isnan(value)
@@ -351,15 +371,18 @@ def audit_histories(
     min_count: int = MIN_COUNT,  # a history that fewer people have is uncommon
 ) -> Audit:
     """The checks, and each linked synthetic subject as `judge` gives them, with whether they are `copied`."""
-    copies, n = _copies([train, held_out, made], min_count), len(train.subjects)
+    copies = _copies([train, held_out, made], min_count)
+    n = len(train.subjects)
     findings = (of_values or {}) | {("copies", of): found.finding for of, found in copies.items()}
     others = held_out if len(held_out.subjects) else train
     rows, unseen = _checked_rows(made, others)
-    links, control = _link(train, made, rows), _link(train, others, unseen)
+    links = _link(train, made, rows)
+    control = _link(train, others, unseen)
     has_rare = train.sets @ (train.sets.sum(0) <= max(10, n / 1_000)) > 0
     rare = GroupTest(links, control).findings(has_rare - 1, ["subjects with a very rare code"])
     findings |= near_copy_findings(links, control, "subjects", rare)
-    auroc, unchecked = None, []
+    auroc = None
+    unchecked = []
     if len(rows) < len(made.subjects):
         unchecked.append(f"Near-copies among {len(made.subjects) - len(rows):,} of the subjects, mostly short ones.")
     if others is train:
@@ -384,7 +407,8 @@ def prevalence_table(codes: pd.MultiIndex, train: Coded, made: Coded, min_shown:
 
 def _prevalence_cells(prevalence: pd.DataFrame, subjects: int) -> pd.DataFrame:
     """The ten commonest codes, and the ten others that differ most, in standard errors."""
-    real, made = prevalence["real"], prevalence["synthetic"]
+    real = prevalence["real"]
+    made = prevalence["synthetic"]
     surprise = ((real - made).abs() / (real + made + 100 / subjects) ** 0.5)[10:]
     shown = pd.concat([prevalence[:10], prevalence.loc[surprise.nlargest(10).index]])[["real", "synthetic"]]
     names = [f"{system}:{code}".lstrip(":") for system, code in shown.index]
@@ -394,7 +418,8 @@ def _prevalence_cells(prevalence: pd.DataFrame, subjects: int) -> pd.DataFrame:
 def _scatter(real: Any, made: Any, title: str, axes: Axes) -> None:
     axes.set(title=title, xlabel="real, %", ylabel="synthetic, %")
     if len(real):
-        low, high = 0.4 * np.min(real), 1.5 * max(np.max(real), np.max(made))
+        low = 0.4 * np.min(real)
+        high = 1.5 * max(np.max(real), np.max(made))
         axes.plot([low, high], [low, high], color=_REAL, zorder=0)
         axes.scatter(real, np.maximum(made, low), s=5, color=_SYNTHETIC, alpha=0.5, linewidths=0)  # 0 is at the foot
         axes.set(xscale="log", yscale="log")
@@ -406,7 +431,9 @@ def plot_histories(
 ) -> Figure:
     """Synthetic against training subjects."""
     figure = figure or ReportFigure(figsize=(11, 5.6), layout="constrained")
-    (top, bottom), real, ours = figure.subplots(2, 4), frequencies(train), frequencies(made)
+    (top, bottom) = figure.subplots(2, 4)
+    real = frequencies(train)
+    ours = frequencies(made)
     for axes, rare, title in zip(top, (False, True), ("Common codes", "Rare codes"), strict=False):
         some = prevalence[prevalence["rare"] == rare]
         _scatter(some["real"], some["synthetic"], title, axes)
@@ -422,7 +449,8 @@ def plot_histories(
 
 # %% ../../nbs/library/evaluation/histories.ipynb #7bdbddb8
 def _verdict_sentence(scores: pd.DataFrame, n: dict[str, int]) -> str:
-    made, real = scores.loc["synthetic"], scores.loc["training subjects"]
+    made = scores.loc["synthetic"]
+    real = scores.loc["training subjects"]
     if not n["held_out"]:
         return (
             f"The frequencies of the synthetic codes differ from the real ones by {made['codes']:.1f}%. Without "
@@ -438,7 +466,8 @@ def _verdict_sentence(scores: pd.DataFrame, n: dict[str, int]) -> str:
 
 # %% ../../nbs/library/evaluation/histories.ipynb #df83be20
 def _history_cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
-    n, cautions = record["subjects"], []
+    n = record["subjects"]
+    cautions = []
     usual = scores["copies"]["held-out subjects" if n["held_out"] else "cross-validated subjects"]
     if scores["copies"]["synthetic"] >= 1:
         cautions.append(
@@ -557,16 +586,20 @@ def _never_seen(events: pd.DataFrame, model: HistoryGenerator) -> pd.Index | Non
 def _checked(name: str, events: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
     with naming(name):
         events = check_events(events)
-        if (kind := time_kind(events["time"])) != time_kind(like["time"]):
+        kind = time_kind(events["time"])
+        if kind != time_kind(like["time"]):
             raise InputError(f"Their times are {kind}, and the real events' are not.")
-    if (n := events["subject"].nunique()) < LEAST_PEOPLE:
+    n = events["subject"].nunique()
+    if n < LEAST_PEOPLE:
         raise TooFewPeople(f"{name} have {n} subjects, and a report needs {LEAST_PEOPLE}.")
     return events
 
 
 def _refuse_overlap(train: pd.DataFrame, unseen: pd.DataFrame, model: Any) -> None:
-    seen, fitted_on = number_subjects(train["subject"])[1], getattr(model, "seen_", None)
-    if both := number_subjects(unseen["subject"])[1].isin(seen if fitted_on is None else seen.union(fitted_on)).sum():
+    seen = number_subjects(train["subject"])[1]
+    fitted_on = getattr(model, "seen_", None)
+    both = number_subjects(unseen["subject"])[1].isin(seen if fitted_on is None else seen.union(fitted_on)).sum()
+    if both:
         raise InputError(f"{both:,} of the held-out subjects are also training subjects. Hold out whole subjects.")
 
 # %% ../../nbs/library/evaluation/histories.ipynb #0d62d565
@@ -597,7 +630,8 @@ def _covariate_findings(
 
 def _outcome_codes(names: str | Sequence[str], train: pd.DataFrame) -> list[pd.MultiIndex]:
     """The codes that each of a user's outcomes means."""
-    codes, found = pd.MultiIndex.from_frame(train[["system", "code"]].drop_duplicates().astype(str)), []
+    codes = pd.MultiIndex.from_frame(train[["system", "code"]].drop_duplicates().astype(str))
+    found = []
     for name in [names] if isinstance(names, str) else names:
         refuse_unmatched_icd(codes.get_level_values(0), codes.get_level_values(1), [name])
         found.append(codes[code_matches(codes.get_level_values(0), codes.get_level_values(1), name)])
@@ -621,20 +655,25 @@ class RealHistories:
         seed: int = 0,
     ) -> None:
         whole = check_events(events)
-        self.events, self.covariates, self.seed = events, covariates, seed
+        self.events = events
+        self.covariates = covariates
+        self.seed = seed
         self.people = check_covariates(covariates, whole)
         least = getattr(model, "min_count", MIN_COUNT) if min_count is None else min_count
         self.min_count = whole_number("min_count", least, 1)
-        self.labels, self.vouched = [], []
+        self.labels = []
+        self.vouched = []
         if self.people is not None:
             self.labels = given_or_models(categorical, "categorical", model, self.people)
             self.vouched = self.labels + given_or_models(None, "numeric", model, self.people)
-        self.train_events, unseen = events, held_out
+        self.train_events = events
+        unseen = held_out
         if held_out is not False and not isinstance(held_out, pd.DataFrame):
             keys = number_subjects(whole["subject"])[1]
             chosen = held_out if isinstance(held_out, pd.Index) else _random_subjects(keys, held_out, seed)
             held = subject_keys(events["subject"]).isin(chosen)
-            self.train_events, unseen = events[~held], events[held]
+            self.train_events = events[~held]
+            unseen = events[held]
         self.train = _checked("The training events", self.train_events, whole)
         self.held_out = self.train[:0] if unseen is False else _checked("The held-out events", unseen, whole)
         _refuse_overlap(self.train, self.held_out, model if isinstance(held_out, pd.DataFrame) else None)
@@ -650,7 +689,8 @@ class RealHistories:
 # %% ../../nbs/library/evaluation/histories.ipynb #51f2e50b
 def _scores(train: Coded, real: Coded, made: Coded, outcomes: Sequence[Any], seed: int) -> pd.DataFrame:
     shuffled = train.shuffled(np.random.default_rng(seed))
-    rows, has_held_out = {}, len(real.subjects) > 0
+    rows = {}
+    has_held_out = len(real.subjects) > 0
     for name, side in {"synthetic": made, "training subjects": train, "codes shuffled": shuffled}.items():
         rows[name] = distances(side, real if has_held_out else train) | {"utility": np.nan, "detection": np.nan}
         if has_held_out:
@@ -667,7 +707,9 @@ class HistoryAudit:
     """The audit of some `synthetic` subjects, and on request their whole report."""
 
     def __init__(self, real: RealHistories, synthetic: SyntheticHistories, given: Sequence[Hashable] = ()) -> None:
-        self.real, self.given, self.min_shown = real, list(given), max(real.min_count, MIN_COUNT)
+        self.real = real
+        self.given = list(given)
+        self.min_shown = max(real.min_count, MIN_COUNT)
         self.events = _checked("The synthetic events", synthetic.events, real.train)
         tables = [real.train, real.held_out, self.events]
         self.codes, self.sides = code_histories([events for events in tables if len(events)])
@@ -678,11 +720,13 @@ class HistoryAudit:
         if real.min_count > 1:
             findings |= value_findings(history_holdings(tables, self.codes, self.sides, self.min_shown), real.min_count)
         findings["identifiers", "subject"] = real_ids(train.subjects.to_series(), made.subjects.to_series())
-        people, unchecked = check_covariates(synthetic.covariates, self.events), []
+        people = check_covariates(synthetic.covariates, self.events)
+        unchecked = []
         if people is not None and real.people is not None:
             known = _covariates_of(self.sides, real.people, people)
             self.sides = _with_covariates(self.sides, known)
-            if drawn := [name for name in known[0] if name not in self.given]:
+            drawn = [name for name in known[0] if name not in self.given]
+            if drawn:
                 known = [rows[drawn] for rows in known]
                 findings |= _covariate_findings(known, real.labels, real.vouched, real.min_count)
             unchecked.append("Near-copies of covariates, and what covariates and a history reveal only together.")
@@ -695,7 +739,9 @@ class HistoryAudit:
         self.audit = audit._replace(unchecked=audit.unchecked + unchecked)
 
     def report(self, model: Any, outcomes: list[pd.MultiIndex] | None = None) -> HistoryReport:
-        (train, real, made), codes, seed = self.sides, self.codes, self.real.seed
+        (train, real, made) = self.sides
+        codes = self.codes
+        seed = self.real.seed
         predicted = usual_outcomes(train) if outcomes is None else [codes.get_indexer(some) for some in outcomes]
         shown = train.sets.sum(0) >= self.min_shown
         flagged = self.audit.near_copies.query("flagged").sort_values("p_value", kind="stable")
@@ -720,7 +766,8 @@ class HistoryAudit:
         )
 
     def _examples(self, has_rare_code: Any) -> pd.DataFrame:
-        judged, made = self.audit.near_copies, self.sides[2]
+        judged = self.audit.near_copies
+        made = self.sides[2]
         rows = judged.index[(judged["p_value"] > 0.5) & ~judged["copied"] & ~has_rare_code[judged.index]]
         lengths = pd.Series(made.counts().sum(1))[rows].sort_values(kind="stable")
         chosen = lengths.index[[int(share * len(lengths)) for share in (0.5, 0.7, 0.9) if len(lengths)]]

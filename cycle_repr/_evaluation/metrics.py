@@ -46,10 +46,12 @@ class Resamples(NamedTuple):
 # %% ../../nbs/library/evaluation/metrics.ipynb #7b4ce760
 def _ranking_metrics(score: NDArray[np.float64], resampled: Resamples) -> list[NDArray[np.float64]]:
     levels = np.unique(-score[resampled.label])  # the best score first
-    reached, passed = np.searchsorted(levels, -score, "left"), np.searchsorted(levels, -score, "right")
+    reached = np.searchsorted(levels, -score, "left")
+    passed = np.searchsorted(levels, -score, "right")
     cases = resampled.weigh(reached, len(levels), resampled.label)
     at_least, above = (resampled.weigh(bins, len(levels) + 1, ~resampled.label).cumsum(0) for bins in (reached, passed))
-    share, found = cases / cases.sum(0), cases.cumsum(0)
+    share = cases / cases.sum(0)
+    found = cases.cumsum(0)
     auroc = (share * (1 - (at_least + above)[:-1] / (2 * at_least[-1]))).sum(0)
     precision = np.where(cases > 0, found / (found + at_least[:-1]), 0)
     return [auroc, (share * precision).sum(0)]
@@ -89,7 +91,8 @@ def bootstrap(
         raise InputError(f"Scores need cases and controls, and {label.sum():,} of these {len(label):,} rows are cases.")
     weight = np.ones(len(label)) if weight is None else np.asarray(weight, dtype=float)
     number = np.arange(len(label)) if subject is None else pd.factorize(np.asarray(subject), sort=True)[0]
-    size, rng = number.max() + 1, np.random.default_rng(random_state)
+    size = number.max() + 1
+    rng = np.random.default_rng(random_state)
     blocks: dict[_Name, list[pd.DataFrame]] = {name: [] for name in predictions}
     for block in np.array_split(np.arange(resamples + 1), min(resamples + 1, 1 + resamples * size // _CELLS)):
         drawn = [np.bincount(rng.integers(size, size=size), minlength=size) if i else np.ones(size) for i in block]
@@ -103,7 +106,8 @@ def bootstrap(
 # %% ../../nbs/library/evaluation/metrics.ipynb #91f49780
 def intervals(resampled: pd.DataFrame) -> pd.DataFrame:
     """Each metric's `value` and 95% interval (`low`, `high`), from a table like those of `bootstrap`."""
-    low, high = resampled.iloc[1:].quantile(0.025), resampled.iloc[1:].quantile(0.975)
+    low = resampled.iloc[1:].quantile(0.025)
+    high = resampled.iloc[1:].quantile(0.975)
     return pd.DataFrame({"value": resampled.iloc[0], "low": low, "high": high}).rename_axis("metric")
 
 # %% ../../nbs/library/evaluation/metrics.ipynb #f8996f78
@@ -121,7 +125,9 @@ def joined(group: Any, subject: Any) -> NDArray[np.intp]:
     members: list[set[Any]] = [set() for _ in names]
     for place, person in zip(position.tolist(), np.asarray(subject).tolist(), strict=True):
         members[place].add(person)
-    numbers, closed, people = [], 0, set()
+    numbers = []
+    closed = 0
+    people = set()
     for more in members:
         numbers.append(closed)
         people |= more

@@ -38,7 +38,8 @@ _OWN = ("#5e3c99", "#8c510a", "#01665e")  # for the user's own scores
 
 def _by_model(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
     """Each model's name, its rows of `table`, and the style of its line."""
-    warm, own = cycle(_WARM), cycle(_OWN)
+    warm = cycle(_WARM)
+    own = cycle(_OWN)
     for model, rows in table.groupby(["features", "classifier"], sort=False):
         if model[1] == OWN_SCORE:
             name = model_name(*model).replace("$", r"\$")  # or matplotlib would read mathematics
@@ -130,7 +131,8 @@ def plot_calibration(calibration: pd.DataFrame, axes: Axes) -> None:
 # %% ../../nbs/library/evaluation/plots.ipynb #2375ab9b
 def plot_alerts(predictions: pd.DataFrame, rate: float, axes: Axes) -> None:
     """The share of cases found against the share of rows with an alert, for each model in a report's `predictions`."""
-    prevalence, widest = np.average(predictions["label"], weights=predictions["weight"]), min(4 * rate, 1.0)
+    prevalence = np.average(predictions["label"], weights=predictions["weight"])
+    widest = min(4 * rate, 1.0)
     rates = np.linspace(0, widest, 201)
     for _, rows, style in _by_model(predictions):
         false, true, _ = roc_curve(rows["label"], rows["score"], sample_weight=rows["weight"])
@@ -147,7 +149,8 @@ def plot_alerts(predictions: pd.DataFrame, rate: float, axes: Axes) -> None:
 def plot_decision(predictions: pd.DataFrame, axes: Axes) -> None:
     """Each model's net benefit against the risk at which one would act."""
     first = next(_by_model(predictions))[1]
-    label, weight = first["label"], first["weight"]
+    label = first["label"]
+    weight = first["weight"]
     prevalence = np.average(label, weights=weight)
     thresholds = np.linspace(0, min(max(first["risk"].quantile(0.99), 2 * prevalence), 0.9), 60)
     for _, rows, style in _by_model(predictions):
@@ -163,7 +166,8 @@ def plot_decision(predictions: pd.DataFrame, axes: Axes) -> None:
 # %% ../../nbs/library/evaluation/plots.ipynb #31b4dd5c
 def plot_periods(periods: pd.DataFrame, axes: Axes) -> None:
     """A report's `periods`, less the first line: the predicted and the observed rate."""
-    shown, where = periods[1:], np.arange(len(periods) - 1)
+    shown = periods[1:]
+    where = np.arange(len(periods) - 1)
     axes.vlines(where, shown["low"], shown["high"], color="0.3", linewidth=1)
     axes.plot(where, shown["observed"], "o", color="0.3", markersize=4, label="observed")
     axes.plot(where, shown["predicted"], "D-", color=_WARM[0], markersize=4, label="predicted")
@@ -178,7 +182,8 @@ def plot_label_curve(curve: pd.DataFrame, axes: Axes) -> None:
     sizes = np.unique(curve.loc[~curve["all_labels"], "cases"])
     for _, rows, style in _by_model(curve):
         few = rows[~rows["all_labels"]].groupby("cases")["auroc"].agg(["mean", "min", "max"])
-        where, colour = np.searchsorted(sizes, few.index), style["color"]
+        where = np.searchsorted(sizes, few.index)
+        colour = style["color"]
         axes.plot(where, few["mean"], marker="o", markersize=4, **style)
         axes.fill_between(where, few["min"], few["max"], color=colour, alpha=0.12, linewidth=0)
         axes.plot(len(sizes), rows.loc[rows["all_labels"], "auroc"], "D", color=colour)
@@ -210,7 +215,8 @@ def subgroup_names(subgroups: pd.DataFrame) -> list[str]:
 def plot_subgroups(subgroups: pd.DataFrame, metric: str, axes: Axes) -> None:
     """One `metric` of a report's `subgroups`, "auroc" or "excess_risk", with its intervals."""
     rows = subgroups[subgroups["metric"] == metric]
-    where, colour = np.arange(len(rows)), _WARM[0]
+    where = np.arange(len(rows))
+    colour = _WARM[0]
     axes.hlines(where, rows["low"], rows["high"], color=colour)
     axes.plot(rows["value"], where, "o", color=colour, markersize=5)
     for place in where[rows["value"].isna()]:
@@ -227,7 +233,8 @@ def plot_subgroups(subgroups: pd.DataFrame, metric: str, axes: Axes) -> None:
     return _finish(axes, "Calibration by subgroup", "Mean risk less the prevalence", "")
 
 # %% ../../nbs/library/evaluation/plots.ipynb #e72f9bfc
-_REAL, _SYNTHETIC = "#b5b5b5", "#d55e00"
+_REAL = "#b5b5b5"
+_SYNTHETIC = "#d55e00"
 
 
 def _label(value: Any, length: int = 18) -> str:
@@ -238,8 +245,10 @@ def _label(value: Any, length: int = 18) -> str:
 def _plot_categories(real: pd.Series, people: Any, synthetic: pd.Series, min_shown: int, axes: Axes) -> None:
     real, synthetic = (column.astype(object).where(column.notna(), "(missing)") for column in (real, synthetic))
     counts = real[count_people(real, people) >= min_shown].value_counts()[:12].to_dict()
-    made, values = synthetic.value_counts().to_dict(), list(counts)
-    at, dots = range(len(values)), [made.get(value, 0) / len(synthetic) for value in values]
+    made = synthetic.value_counts().to_dict()
+    values = list(counts)
+    at = range(len(values))
+    dots = [made.get(value, 0) / len(synthetic) for value in values]
     axes.barh(at, [counts[value] / len(real) for value in values], color=_REAL, label="real")
     axes.plot(dots, at, "o", color=_SYNTHETIC, markersize=4, label="synthetic")
     axes.set_yticks(at, [_label(value) for value in values], parse_math=False)
@@ -248,7 +257,9 @@ def _plot_categories(real: pd.Series, people: Any, synthetic: pd.Series, min_sho
 # %% ../../nbs/library/evaluation/plots.ipynb #2bf9298a
 def _axis_units(kind: str, low: float, high: float) -> tuple[float, float, str]:
     """The scale and offset from `as_floats` to an axis that spans `low` to `high`, and the axis's unit."""
-    day, year, size = 86_400, 365.2425 * 86_400, max(abs(low), abs(high))
+    day = 86_400
+    year = 365.2425 * 86_400
+    size = max(abs(low), abs(high))
     if kind == "M":
         epoch = date2num(np.datetime64(0, "s"))  # type: ignore[no-untyped-call]
         return (day, epoch, "date") if size < 1_000 * year else (year, 1970, "year")
@@ -262,7 +273,8 @@ def _merged_edges(edges: NDArray[Any], values: NDArray[Any], people: NDArray[Any
     """Those of the `edges` that leave `min_shown` people in every bin."""
     kept = [edges[0]]
     for edge in edges[1:-1]:
-        below, above = people[(values >= kept[-1]) & (values < edge)], people[values >= edge]
+        below = people[(values >= kept[-1]) & (values < edge)]
+        above = people[values >= edge]
         if min(len(pd.unique(below)), len(pd.unique(above))) >= min_shown:
             kept.append(edge)
     return np.array([*kept, edges[-1]])
@@ -318,7 +330,8 @@ def plot_columns(sample: Sample, synthetic: pd.DataFrame, roles: Roles, figure: 
         axes.tick_params(labelsize="small")
     for axes in grid[real.shape[1] :]:
         axes.set_axis_off()
-    if drawn := [axes for axes in grid if axes.patches]:
+    drawn = [axes for axes in grid if axes.patches]
+    if drawn:
         drawn[0].legend(fontsize="small")
 
 # %% ../../nbs/library/evaluation/plots.ipynb #665a7fe3

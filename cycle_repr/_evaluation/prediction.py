@@ -120,7 +120,8 @@ Predicted = dict[tuple[str, str], tuple[RiskPrediction, dict[str, Any]]]  # with
 
 def predict_risks(model: RiskModel, data: SplitCohort, covariates: pd.DataFrame | None, allow_shift: bool) -> Predicted:
     """A fitted risk model's predictions for the test rows."""
-    given, cut = covariates_for(model, covariates), len(data.train)
+    given = covariates_for(model, covariates)
+    cut = len(data.train)
     tested = model.predict(data.events, at=data.at.iloc[cut:], allow_shift=allow_shift, **given).to_numpy()
     trained = model.predict(data.events, at=data.at.iloc[:cut], allow_shift=True, **given).to_numpy()
     if not np.isfinite(np.append(trained, tested)).all():
@@ -143,9 +144,11 @@ def draw_embeddings(encoder: Any, data: SplitCohort, arguments: dict[str, Any], 
 # %% ../../nbs/library/evaluation/prediction.ipynb #814cda7e
 def _calibrated(train: pd.DataFrame, held_out: Any, score: Any, **facts: Any) -> tuple[RiskPrediction, dict[str, Any]]:
     """The prediction from the test rows' `score`, given scores of the training rows that didn't see their labels."""
-    label, weight = train["label"].to_numpy(), train["weight"].to_numpy()
+    label = train["label"].to_numpy()
+    weight = train["weight"].to_numpy()
     slope, intercept = platt_scaling(held_out, label, weight / weight.mean())
-    threshold, auroc = best_threshold(label, held_out, weight), roc_auc_score(label, held_out, sample_weight=weight)
+    threshold = best_threshold(label, held_out, weight)
+    auroc = roc_auc_score(label, held_out, sample_weight=weight)
     facts |= {"setting": {}, "threshold": threshold, "training_rows": len(train), "validation_auroc": float(auroc)}
     return RiskPrediction(score, score >= threshold, expit(slope * score + intercept)), facts
 
@@ -184,7 +187,8 @@ def _for_each_row(name: str, values: Any, cohort: pd.DataFrame, index: pd.Index)
         raise InputError(f"The baseline {name!r} must have one score for each of the cohort's {len(cohort):,} rows.")
     given = pd.Series(np.asarray(values))
     numbers = pd.to_numeric(given, errors="coerce").astype(float)
-    if (wrong := given.notna() & ~np.isfinite(numbers)).any():
+    wrong = given.notna() & ~np.isfinite(numbers)
+    if wrong.any():
         raise InputError(f"The baseline {name!r} has {given[wrong].iloc[0]!r}, which isn't a number. Mend or blank it.")
     return np.asarray(numbers)
 
@@ -218,7 +222,8 @@ _SUREST = 1e-6  # how near a probability may be to 0 or 1
 
 def predict_own(scores: dict[str, NDArray[np.float64]], data: SplitCohort) -> Predicted:
     """The predictions of the scores from `checked_baselines`."""
-    predicted, cut = Predicted(), len(data.train)
+    predicted = Predicted()
+    cut = len(data.train)
     for name, score in scores.items():
         missing = np.isnan(score)
         score = np.where(missing, np.nanmedian(score[:cut]), score)
@@ -261,14 +266,19 @@ def _alert_rate(predicted: Predicted, test: pd.DataFrame, rate: float) -> float:
 # %% ../../nbs/library/evaluation/prediction.ipynb #9b5d62c6
 def _scored(predicted: Predicted, data: SplitCohort, groups: dict[str, pd.Series], options: Options) -> dict[str, Any]:
     """The report's tables of scores, by name."""
-    test, tested, models = data.test, data.record["sides"]["test"], {name: one for name, (one, _) in predicted.items()}
+    test = data.test
+    tested = data.record["sides"]["test"]
+    models = {name: one for name, (one, _) in predicted.items()}
     seeded: dict[str, Any] = {"resamples": options.resamples, "random_state": options.random_state}
     resample = partial(bootstrap, test["label"], models, subject=test["number"], weight=test["weight"], **seeded)
-    resampled, rate = resample(), options.alert_rate
-    difference, best = paired_differences(resampled), best_model(resampled, baselines_among(resampled))
+    resampled = resample()
+    rate = options.alert_rate
+    difference = paired_differences(resampled)
+    best = best_model(resampled, baselines_among(resampled))
     has_covariates = COVARIATE_BASELINES[0] in models
     curves = {name: calibration_curve(one.risk, test, **seeded) for name, one in models.items()}
-    first, by_date = next(iter(models.values())), data.record["split_date"] is not None
+    first = next(iter(models.values()))
+    by_date = data.record["split_date"] is not None
     ours = {model: scores for model, scores in resampled.items() if model[1] != OWN_SCORE}
     return {
         "scores": tidy_scores(resampled).assign(cases=tested["cases"], prevalence=tested["prevalence"]),
@@ -308,7 +318,8 @@ def _embedding_map(features: FeatureSets, random_state: int) -> pd.DataFrame:
     scaled = np.pad(StandardScaler().fit_transform(dense), [(0, 0), (0, 1)])  # so that one column still makes a map
     with np.errstate(invalid="ignore"):  # a constant embedding has no variance to share out
         points = PCA(2, random_state=random_state).fit_transform(scaled)
-    subject, is_case = features.data.test["number"].to_numpy()[rows], label[rows]
+    subject = features.data.test["number"].to_numpy()[rows]
+    is_case = label[rows]
     dots = [
         (*mean, kind)
         for kind in (False, True)
@@ -331,7 +342,8 @@ def _data_record(events: pd.DataFrame, cohort: pd.DataFrame, known: pd.DataFrame
 # %% ../../nbs/library/evaluation/prediction.ipynb #f8f253aa
 def _model_record(encoder: Any, model: RiskModel | None, known: pd.DataFrame | None) -> dict[str, Any]:
     def described(one: Any) -> dict[str, Any]:
-        parameters, settings = one.get_params(deep=False), getattr(one, "settings_", None)
+        parameters = one.get_params(deep=False)
+        settings = getattr(one, "settings_", None)
         return {"class": type(one).__name__, "parameters": parameters, "settings": settings}
 
     if model is None:
@@ -401,18 +413,18 @@ def evaluate(
     fitted = is_fitted(encoder)
     if draws and not (hasattr(encoder, "sample") or isinstance(encoder, RiskModel)):
         raise InputError(f"{type(encoder).__name__} has no probabilistic embeddings to draw. Leave out draws.")
-    given, events = events, check_events(events)
+    given = events
+    events = check_events(events)
     warn_of_unused_columns(given)
-    given_cohort, cohort = cohort, with_horizon(check_cohort(cohort, events), horizon)
+    given_cohort = cohort
+    cohort = with_horizon(check_cohort(cohort, events), horizon)
     table = check_covariates(covariates, events, cohort)
     sides: dict[str, Any] = {"split": split, "allow_seen": allow_seen, "random_state": random_state}
     data = split_cohort(events, cohort, encoder, train_rows=train_rows, test_controls=test_controls, **sides)
     known = None if table is None else covariates_at(table, data.at["subject"], data.at["prediction_time"], warn=False)
     coded = None if known is None else code_covariates(known, len(data.train))
-    groups, params = (
-        find_subgroups(subgroups, table, events, cohort, data),
-        checked_fit_params(fit_params, encoder, events, data),
-    )
+    groups = find_subgroups(subgroups, table, events, cohort, data)
+    params = checked_fit_params(fit_params, encoder, events, data)
 
     index = (given_cohort if isinstance(given_cohort, pd.DataFrame) else cohort).index
     own_scores = checked_baselines(baselines, cohort, index, data)

@@ -154,7 +154,8 @@ def save_report(folder: Path, record: dict[str, Any], tables: Mapping[str, str |
 # %% ../../nbs/library/evaluation/reports.ipynb #49c749d7
 def _ranking(scores: pd.DataFrame, risk_scores: pd.DataFrame, record: Mapping[str, Any]) -> str:
     auroc = scores[scores["metric"] == "auroc"].iloc[0]
-    value, alerts = risk_scores.drop_duplicates("metric").set_index("metric")["value"], record["alerts"]
+    value = risk_scores.drop_duplicates("metric").set_index("metric")["value"]
+    alerts = record["alerts"]
     return (
         f"With an alert on the {100 * alerts['rate']:g}% of rows at highest risk, it finds "
         f"{value['sensitivity']:.0%} of the cases, and {value['precision']:.0%} of its alerts are right, against "
@@ -165,7 +166,8 @@ def _ranking(scores: pd.DataFrame, risk_scores: pd.DataFrame, record: Mapping[st
     )
 
 # %% ../../nbs/library/evaluation/reports.ipynb #8e225963
-_MARGIN, _ENOUGH_CASES = 0.1, 50
+_MARGIN = 0.1
+_ENOUGH_CASES = 50
 
 
 def _rates(group: pd.Series) -> str:
@@ -174,7 +176,8 @@ def _rates(group: pd.Series) -> str:
 
 def calibration_sentence(calibration: pd.DataFrame, periods: pd.DataFrame, record: Mapping[str, Any]) -> str:
     """Whether the first model's risks can be believed."""
-    keys, overall = ["features", "classifier"], periods.iloc[0]
+    keys = ["features", "classifier"]
+    overall = periods.iloc[0]
     bands = calibration[(calibration[keys] == calibration[keys].iloc[0]).all(axis=1)].assign(period="one band of risk")
     groups = pd.concat([periods.replace({"period": {OVERALL: "all rows"}}), bands], ignore_index=True)
     groups = groups[groups["high"] > groups["low"]]  # without cases, a group's interval is a point
@@ -218,7 +221,8 @@ class Answer(NamedTuple):
 # %% ../../nbs/library/evaluation/reports.ipynb #194ef386
 def _qualified(word: Word, reason: str, record: Mapping[str, Any], seen: int | None) -> Answer:
     """The answer, given how many cases there were and how many test subjects the model had `seen`."""
-    if (cases := record["sides"]["test"]["subjects_with_cases"]) < FEWEST_SUBJECTS:
+    cases = record["sides"]["test"]["subjects_with_cases"]
+    if cases < FEWEST_SUBJECTS:
         return Answer("can't tell", f"Too few test subjects have a case ({cases}) to trust an interval. {reason}")
     if word == "yes" and seen:
         return Answer(
@@ -269,12 +273,14 @@ _NEGLIGIBLE = 0.01  # of AUROC
 def history_answer(scores: pd.DataFrame, gain: pd.DataFrame, record: Mapping[str, Any]) -> Answer:
     """Whether the history adds to the covariates. `gain` has each model's difference from the covariates alone."""
     validated = {(one["features"], one["classifier"]): one["validation_auroc"] for one in record["models"]}
-    keys, seen = ["features", "classifier"], record["overlap"]["test_subjects_seen"]
+    keys = ["features", "classifier"]
+    seen = record["overlap"]["test_subjects_seen"]
     aurocs, gains = (table[table["metric"] == "auroc"].set_index(keys) for table in (scores, gain))
     shown = gains.loc[[gains.index[0], max(BASELINES, key=validated.__getitem__)]].query("low > 0")
     word: Word = "yes" if len(shown) else "no" if gains["high"].max() < _NEGLIGIBLE else "can't tell"
     model = shown.index[0 if seen == 0 else -1] if len(shown) else gains.index[gains["high"].argmax()]
-    row, ours = gains.loc[[model]].iloc[0], aurocs["value"].to_dict()[model]
+    row = gains.loc[[model]].iloc[0]
+    ours = aurocs["value"].to_dict()[model]
     reason = (
         "Covariates are the facts given beside the history. "
         f"With the history, {in_a_sentence(*model)} has an AUROC of {ours:.3f}, against {ours - row['value']:.3f} for "
@@ -302,7 +308,8 @@ def task_sentence(record: dict[str, Any]) -> str:
 # %% ../../nbs/library/evaluation/reports.ipynb #40d166f7
 def tested_sentence(record: dict[str, Any]) -> str:
     """Whom the scores are of."""
-    test, day = record["sides"]["test"], record["split_date"]
+    test = record["sides"]["test"]
+    day = record["split_date"]
     text = (
         f"A row is one prediction, and a case is a row where the outcome followed. Tested on {test['rows']:,} rows of "
         f"{test['subjects']:,} subjects, with {test['cases']:,} cases ({test['prevalence']:.2%}, the prevalence)."
@@ -330,7 +337,8 @@ def scores_sentence(record: dict[str, Any]) -> str:
 # %% ../../nbs/library/evaluation/reports.ipynb #9d5e1e44
 def alert_sentence(record: dict[str, Any]) -> str:
     """How to read the table of risks and alerts."""
-    alerts, p = record["alerts"], record["sides"]["test"]["prevalence"]
+    alerts = record["alerts"]
+    p = record["sides"]["test"]["prevalence"]
     return (
         f"Alerts go to risks of {100 * alerts['least_risk']:.3g}% or more. Sensitivity is the share of cases that get "
         "one, and precision the share of alerts that are right. The Brier score is the mean squared error of the "
@@ -373,7 +381,8 @@ def score_cells(table: pd.DataFrame, sign: str = "") -> pd.DataFrame:
 # %% ../../nbs/library/evaluation/reports.ipynb #b5ee61a0
 def subgroup_cells(subgroups: pd.DataFrame) -> pd.DataFrame:
     """A report's `subgroups` as text, with a row per group."""
-    names, cells = [], []
+    names = []
+    cells = []
     for _, rows in subgroups.groupby(["column", "group"], sort=False):
         group = rows.iloc[0]
         names.append(printable(f"{group['column']}: {group['group']}"))
@@ -456,7 +465,10 @@ def _chosen_panels(report: "Report", panels: str | Sequence[str] | None) -> dict
     return {name: every[one_of("Each of panels", name, every)] for name in names}
 
 # %% ../../nbs/library/evaluation/reports.ipynb #f5727e16
-_PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 4.8, 3.8, 0.16  # inches
+# Inches.
+_PANEL_WIDTH = 4.8
+_PANEL_HEIGHT = 3.8
+_LINE_HEIGHT = 0.16
 _OF_EVERY_MODEL = {"roc", "precision_recall", "calibration", "alerts", "decision", "labels"}
 
 
@@ -471,7 +483,8 @@ def _draw(report: "Report", figure: Figure | None, panels: dict[str, Callable[[A
     blocks = [(others, math.ceil(len(others) / 2) * _PANEL_HEIGHT)] if others else []
     if of_groups:
         blocks.append((of_groups, _subgroups_height(report.subgroups)))
-    columns, heights = min(len(panels), 2), [height for _, height in blocks]
+    columns = min(len(panels), 2)
+    heights = [height for _, height in blocks]
     models = (report.scores["metric"] == "auroc").sum() if _OF_EVERY_MODEL & panels.keys() else 0
     height = sum(heights) + (2 + math.ceil(models / (2 * columns))) * 1.3 * _LINE_HEIGHT  # with title and legend
     figure = figure or ReportFigure(figsize=(columns * _PANEL_WIDTH, height))
@@ -510,7 +523,8 @@ def _sentences(report: "Report") -> dict[str, str]:
 
 # %% ../../nbs/library/evaluation/reports.ipynb #4c92823c
 def _text(report: "Report") -> str:
-    fill, said = partial(textwrap.fill, width=100), _sentences(report)
+    fill = partial(textwrap.fill, width=100)
+    said = _sentences(report)
     parts = [fill(f"{said['task']} {said['tested']}"), fill(f"{_title(report)} {said['quality']}")]
     parts += [
         fill(f"{question} {word.capitalize()}. {reason}") for question, (word, reason) in _answers(report).items()
@@ -674,9 +688,11 @@ def _score_cells(scores: pd.DataFrame) -> pd.DataFrame:
     shown = {}
     for name, column in scores.dropna(axis=1, how="all").items():
         if name in ("utility", "detection", "relations", "coverage", "nearer"):
-            title, cells = str(name).capitalize(), column.map("{:.3f}".format)
+            title = str(name).capitalize()
+            cells = column.map("{:.3f}".format)
         else:
-            title, cells = f"{str(name).capitalize()} %", column.map("{:.2f}".format)
+            title = f"{str(name).capitalize()} %"
+            cells = column.map("{:.2f}".format)
         shown[title] = cells.where(column.notna(), "")
     return pd.DataFrame(shown).rename_axis(None)
 
@@ -796,7 +812,8 @@ class AuditedReport:
 
     def _privacy_cautions(self) -> list[str]:
         """What a reader should know although it raised no alarm."""
-        cautions, held_out = [], self.record[self._records]["held_out"]
+        cautions = []
+        held_out = self.record[self._records]["held_out"]
         lines: Any = self.privacy.query("check == 'rare values' and found > 0 and not alarm").itertuples()
         for line in lines:
             found = _FOUND["rare values"].format(of=line.Index[1], count=f"{line.found:,}", **self.record)
@@ -844,7 +861,8 @@ class AuditedReport:
         blocks.append(_privacy_cells(self.privacy).to_string())
         blocks += [textwrap.fill(text, 100) for text in self._privacy_cautions()]
         blocks += [textwrap.fill(self._quality(), 100), scores.to_string()]
-        if trial := self.record["trial"]:
+        trial = self.record["trial"]
+        if trial:
             about = f"A trial model, trained on {trial['train']:,} {self._records}, made none of the output."
             blocks += [textwrap.fill(f"{about} {trial['verdict']}", 100), trial_scores.to_string()]
         return blocks + [textwrap.fill(text, 100) for text in self._cautions()]
@@ -857,7 +875,9 @@ class AuditedReport:
 
 # %% ../../nbs/library/evaluation/reports.ipynb #75659a62
 def _verdict_sentence(scores: pd.DataFrame, record: dict[str, Any]) -> str:
-    synthetic, copy, rows = scores.loc["synthetic"], scores.loc["training rows"], record["rows"]
+    synthetic = scores.loc["synthetic"]
+    copy = scores.loc["training rows"]
+    rows = record["rows"]
     if not rows["held_out"]:
         return (
             f"The synthetic columns differ from the real ones by {synthetic['shape']:.1f}% on average. Without "
@@ -873,7 +893,9 @@ def _verdict_sentence(scores: pd.DataFrame, record: dict[str, Any]) -> str:
 
 # %% ../../nbs/library/evaluation/reports.ipynb #be2c61ad
 def _score_cautions(scores: pd.DataFrame, record: dict[str, Any]) -> list[str]:
-    synthetic, held_out, cautions = scores.loc["synthetic"], record["rows"]["held_out"], []
+    synthetic = scores.loc["synthetic"]
+    held_out = record["rows"]["held_out"]
+    cautions = []
     if held_out and synthetic["nearer"] > 0.5 + max(0.03, 1 / held_out**0.5):
         reason = "That can be a sign of memorising."
         if synthetic["coverage"] < 0.5:
@@ -908,7 +930,8 @@ def _table_cautions(record: dict[str, Any], rules: pd.DataFrame) -> list[str]:
         cautions.append(f"In {record['pooled']}, the real values that no synthetic row has were scored as '(other)'.")
     if len(rules):
         worst = "; ".join(f"{rule} ({share:.3g}% of rows)" for rule, share in rules["broken"][:3].items())
-        count, more = "a rule" if len(rules) == 1 else f"{len(rules)} rules", "; and more" if len(rules) > 3 else ""
+        count = "a rule" if len(rules) == 1 else f"{len(rules)} rules"
+        more = "; and more" if len(rules) > 3 else ""
         cautions.append(f"Synthetic rows break {count} that the real rows keep: {worst}{more}.")
     return cautions
 

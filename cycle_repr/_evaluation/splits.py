@@ -196,7 +196,8 @@ def _by_subject(
     rows: pd.DataFrame, owner: NDArray[np.intp], keys: pd.Index, split: Split, seen: pd.Index | None, random_state: int
 ) -> _Sides:
     side = split_subjects(keys, split, seen=seen, random_state=random_state).to_numpy()
-    of_row, remedy = side[rows["number"]], f"Give each a side. {SPELL_IDS_ALIKE}."
+    of_row = side[rows["number"]]
+    remedy = f"Give each a side. {SPELL_IDS_ALIKE}."
     refuse_rows(of_row == "unlisted", "The cohort has a subject that the split lacks", remedy)
     return _Sides(of_row == "train", of_row == "test", of_row == "seen", np.isin(side, ["train", "unlisted"])[owner])
 
@@ -220,13 +221,15 @@ def split_date(split: Split, events: pd.DataFrame) -> pd.Timestamp | None:
 
 # %% ../../nbs/library/evaluation/splits.ipynb #257933df
 def _by_date(cohort: pd.DataFrame, events: pd.DataFrame, day: pd.Timestamp, is_seen: NDArray[np.bool_]) -> _Sides:
-    if (window := window_days(cohort)) is None:
+    window = window_days(cohort)
+    if window is None:
         raise InputError(
             "A split by date must know how long after its prediction time a label is settled, and this cohort doesn't "
             "say. Pass that as horizon, such as horizon='30D'."
         )
     time = cohort["prediction_time"]
-    train, test = (time + pd.Timedelta(days=sum(window)) <= day).to_numpy(), (time >= day).to_numpy()
+    train = (time + pd.Timedelta(days=sum(window)) <= day).to_numpy()
+    test = (time >= day).to_numpy()
     if not (train.any() and test.any()):
         raise InputError(
             f"By {day:%Y-%m-%d} the labels of {train.sum():,} rows were known, and {test.sum():,} rows come after. The "
@@ -257,9 +260,11 @@ def split_cohort(
     rows = cohort[["subject", "prediction_time", "label"]]
     rows = rows.assign(weight=cohort.get("sample_weight", 1.0), number=number, row=np.arange(len(rows)))
     rows.attrs = {"definition": cohort.attrs.get("definition", {})}
-    seen, later = _seen_subjects(encoder), _are_later(encoder, cohort)
+    seen = _seen_subjects(encoder)
+    later = _are_later(encoder, cohort)
     is_seen = (True if seen is None else keys.isin(seen)[number]) & ~later
-    if (day := split_date(split, events)) is not None:
+    day = split_date(split, events)
+    if day is not None:
         sides = _by_date(cohort, events, day, is_seen & (seen is not None and not allow_seen))
     else:
         needs_later = seen is not None and later.all() and keys.isin(seen)[number].mean() > 1 - _ENOUGH_UNSEEN
@@ -310,7 +315,8 @@ def _training_labels(labels: TableSource, events: pd.DataFrame, data: SplitCohor
     except InputError as error:
         raise InputError(f"The labels in fit_params must be a cohort. {error}") from error
     kept = table[subject_keys(table["subject"]).isin(subject_keys(data.training_events["subject"].unique()))]
-    if day := data.record["split_date"]:
+    day = data.record["split_date"]
+    if day:
         settled = kept["prediction_time"] + pd.Timedelta(days=sum(window_days(table) or data.window or ()))
         kept = kept[settled <= pd.Timestamp(day)]
     if kept.empty:
@@ -336,7 +342,8 @@ def checked_fit_params(
 # %% ../../nbs/library/evaluation/splits.ipynb #6955831c
 def fit_on_training_side(model: Any, data: SplitCohort, table: pd.DataFrame | None, params: dict[str, Any]) -> Any:
     """A fitted clone of `model`. `table` holds the checked covariates."""
-    model, events = clone(model), data.training_events
+    model = clone(model)
+    events = data.training_events
     logging.getLogger(__name__).info("Fitting the model on %s events of the training subjects", f"{len(events):,}")
     if table is not None:
         learned_from = subject_keys(events["subject"].unique()).union(subject_keys(data.train["subject"].unique()))

@@ -93,10 +93,12 @@ _CANDIDATES = 8  # from each tree
 class _Tree:
     def __init__(self, points: NDArray[Any], rows: NDArray[Any], columns: list[int]) -> None:
         order = rows[np.lexsort(points[rows][:, columns].T)]
-        ordered, surplus = points[:, columns][order], np.zeros(len(order), bool)
+        ordered = points[:, columns][order]
+        surplus = np.zeros(len(order), bool)
         surplus[_CANDIDATES:] = (ordered[_CANDIDATES:] == ordered[:-_CANDIDATES]).all(1)
         self.rows = order[~surplus]  # a tree can't split equal points, so it gets only a few of each
-        self.columns, self.tree = columns, KDTree(points[:, columns][self.rows], leafsize=16)
+        self.columns = columns
+        self.tree = KDTree(points[:, columns][self.rows], leafsize=16)
 
     def candidates(self, points: NDArray[Any]) -> NDArray[Any]:
         found = self.tree.query(points[:, self.columns], min(_CANDIDATES, len(self.rows)), eps=3)[1]
@@ -170,7 +172,8 @@ class RowIndex:
 
     def link(self, sample: Sample) -> Links:
         """The links of one or more rows, which have the indexed columns."""
-        points, size = self._points(sample.rows), 1 + 20_000 // len(self.positions)
+        points = self._points(sample.rows)
+        size = 1 + 20_000 // len(self.positions)
         chunks = [slice(first, first + size) for first in range(0, len(points), size)]
         return joined_links([self._link(points[chunk], sample.people[chunk]) for chunk in chunks])
 
@@ -223,7 +226,8 @@ def _can_be_invented(samples: Sequence[Sample], name: Hashable, roles: Roles) ->
         return True
     if name in roles.categorical or any(natively(s.rows[name]) is None for s in samples if s.rows[name].count()):
         return False
-    column, people = samples[0].rows[name], samples[0].people
+    column = samples[0].rows[name]
+    people = samples[0].people
     rare = (count_people(column, people) < roles.min_count) & column.notna().to_numpy()
     return len(np.unique(people[rare])) >= roles.min_count
 
@@ -297,7 +301,8 @@ def row_copies(samples: Sequence[Sample], roles: Roles) -> Copies:
     codes, moved = (np.column_stack(columns) for columns in zip(*numbered, strict=True))
     weights: NDArray[np.int64] = np.random.default_rng(0).integers(2**62, size=(codes.shape[1],)) | 1  # to hash a row
     bounds = np.cumsum([len(sample.people) for sample in samples[:2]])
-    keys, people = np.split(codes @ weights, bounds), [sample.people for sample in samples]
+    keys = np.split(codes @ weights, bounds)
+    people = [sample.people for sample in samples]
     held = Holdings.of(keys, people, numeric=False)
     uncommon = held.values[held.is_rare(roles.min_shown)]
     changes = ((moved - codes) * weights)[bounds[1] :, np.argsort(-codes.max(0), kind="stable")[:_MOVED_COLUMNS]]
@@ -385,10 +390,12 @@ def _guessed(real: Sample, synthetic: Sample, numeric: Sequence[Hashable], secre
 def _attribute(samples: Sequence[Sample], secret: Hashable, roles: Roles) -> Findings:
     train, held_out = (sample.rows.iloc[sample.first_rows()[:MAX_CONTROL]] for sample in samples[:2])
     real = Sample(pd.concat([train, held_out], ignore_index=True), np.arange(len(train) + len(held_out)))
-    right, is_member = _guessed(real, samples[2], roles.numeric, secret), real.people < len(train)
+    right = _guessed(real, samples[2], roles.numeric, secret)
+    is_member = real.people < len(train)
 
     def finding(among: Any) -> Finding:
-        members, others = is_member & among, ~is_member & among
+        members = is_member & among
+        others = ~is_member & among
         return compare_flags(right[members], real.people[members], right[others], real.people[others])
 
     groups, names = _groups(real, secret, roles)
@@ -423,7 +430,8 @@ def audit_table(train: Sample, held_out: Sample, synthetic: Sample, roles: Roles
     samples, _ = pooled_alike([train, held_out, synthetic], roles.numeric)
     of_rows, judged = _row_findings(samples, roles)
     findings |= of_rows
-    auroc, unchecked = None, []
+    auroc = None
+    unchecked = []
     if held_out.rows.empty or len(synthetic.first_rows()) < LEAST_PEOPLE:
         needed = "held-out people" if held_out.rows.empty else f"{LEAST_PEOPLE} synthetic people"
         unchecked.append(

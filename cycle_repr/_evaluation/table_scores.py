@@ -48,7 +48,8 @@ def as_floats(native: pd.Series) -> NDArray[np.float64]:
 def column_floats(column: pd.Series) -> NDArray[np.float64]:
     """`as_floats` for a whole column, with NaN where a value is missing."""
     values = np.full(len(column), np.nan)
-    if (native := natively(column)) is not None:
+    native = natively(column)
+    if native is not None:
         values[column.notna().to_numpy()] = as_floats(native)
     return values
 
@@ -62,7 +63,8 @@ def _kind(column: pd.Series, native: pd.Series | None) -> str:
 # %% ../../nbs/library/evaluation/table_scores.ipynb #8649f0af
 def _numbers(columns: list[pd.Series]) -> NDArray[np.float64]:
     """One numeric column of every table, end to end."""
-    name, natives = columns[0].name, [natively(column) for column in columns]
+    name = columns[0].name
+    natives = [natively(column) for column in columns]
     kinds = {_kind(column, native) for column, native in zip(columns, natives, strict=True) if column.count()}
     if len(kinds) != 1 or "other" in kinds:
         raise InputError(f"Column {name!r} doesn't hold numbers, or dates, in every table. Give it one type.")
@@ -116,8 +118,10 @@ def _binned(tables: NumericTables, values: NDArray[Any]) -> NDArray[Any]:
 # %% ../../nbs/library/evaluation/table_scores.ipynb #44e9c751
 def pair_distances(tables: NumericTables) -> NDArray[Any]:
     """A symmetric (columns, columns) array. At most 2,000 random pairs are measured, and the rest are NaN."""
-    real, synthetic = _binned(tables, tables.train), _binned(tables, tables.synthetic)
-    pairs, distances = list(combinations(range(len(tables.numeric)), 2)), np.full((len(tables.numeric),) * 2, np.nan)
+    real = _binned(tables, tables.train)
+    synthetic = _binned(tables, tables.synthetic)
+    pairs = list(combinations(range(len(tables.numeric)), 2))
+    distances = np.full((len(tables.numeric),) * 2, np.nan)
     for i, j in np.random.default_rng(0).permutation(pairs)[:2_000]:
         distances[i, j] = distances[j, i] = _total_variation(*((t[:, i] << 32) + t[:, j] for t in (real, synthetic)))
     return distances
@@ -146,9 +150,11 @@ def utility(tables: NumericTables, target: int) -> float:
 def detection(tables: NumericTables) -> float:
     """The mean AUROC over three folds."""
     n = min(len(tables.synthetic), len(tables.held_out))
-    rows, is_synthetic = np.concatenate([tables.synthetic[:n], tables.held_out[:n]]), np.repeat([1, 0], n)
+    rows = np.concatenate([tables.synthetic[:n], tables.held_out[:n]])
+    is_synthetic = np.repeat([1, 0], n)
     rows = np.where((~np.isnan(rows)).sum(0) < 20, np.nan_to_num(rows, nan=-1e30), rows)  # a fold may have no value
-    trees, folds = _trees(HistGradientBoostingClassifier, n), StratifiedKFold(3, shuffle=True, random_state=0)
+    trees = _trees(HistGradientBoostingClassifier, n)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     return float(cross_val_score(trees, rows, is_synthetic, cv=folds, scoring="roc_auc", error_score="raise").mean())
 
 # %% ../../nbs/library/evaluation/table_scores.ipynb #c25e77f9
@@ -163,7 +169,8 @@ def relations(tables: NumericTables) -> float:
     strongest = np.argsort(-strength[first, second], kind="stable")[:_RELATED_PAIRS]
 
     def widened(rows: NDArray[Any]) -> NDArray[Any]:
-        a, b = rows[:, numbers[first[strongest]]], rows[:, numbers[second[strongest]]]
+        a = rows[:, numbers[first[strongest]]]
+        b = rows[:, numbers[second[strongest]]]
         return np.hstack([rows, a - b, a / np.where(b == 0, np.nan, b)])
 
     return detection(tables._replace(held_out=widened(tables.held_out), synthetic=widened(tables.synthetic)))
@@ -199,7 +206,8 @@ def coverage(tables: NumericTables) -> float:
 def nearest_distances(tables: NumericTables) -> NDArray[Any]:
     """For each part, from up to 3,000 synthetic rows to its nearest row, and to the nearest held-out row."""
     parts = max(1, round(len(tables.train) / len(tables.held_out)))
-    n, distances = min(len(tables.held_out), -(-len(tables.train) // parts)), []
+    n = min(len(tables.held_out), -(-len(tables.train) // parts))
+    distances = []
     for part in (tables.train[first::parts][:n] for first in range(min(parts, 4))):
         sets = part, tables.held_out[:n], tables.synthetic[:3_000]
         seen, unseen, synthetic = (_points(tables, rows, part) for rows in sets)
@@ -233,10 +241,13 @@ def measure_table(
 ) -> Measures:
     """The measures of the synthetic rows. `target` is the position of the column that utility predicts."""
     few = NumericTables(tables.train[:50_000], tables.held_out[:25_000], tables.synthetic[:50_000], tables.numeric)
-    columns, pairs, nearest = column_distances(few), pair_distances(few), None
+    columns = column_distances(few)
+    pairs = pair_distances(few)
+    nearest = None
     scores = {"shape": 100 * columns.mean(), "pairs": 100 * np.nanmean(pairs) if len(columns) > 1 else np.nan}
     if use_held_out and len(tables.held_out):
-        nearest, scores["utility"] = nearest_distances(few), np.nan if target is None else utility(few, target)
+        nearest = nearest_distances(few)
+        scores["utility"] = np.nan if target is None else utility(few, target)
         scores["detection"] = detection(few)
         if with_relations:
             scores["relations"] = relations(few) if few.numeric.sum() > 1 else scores["detection"]
@@ -264,7 +275,8 @@ def measure_references(
     return measured
 
 # %% ../../nbs/library/evaluation/table_scores.ipynb #3360a3da
-_MAX_COLUMNS, _EVIDENCE = 100, 10
+_MAX_COLUMNS = 100
+_EVIDENCE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -288,7 +300,8 @@ class _Broken(NamedTuple):
 # %% ../../nbs/library/evaluation/table_scores.ipynb #dc45d9d1
 def _measured(real: pd.DataFrame, synthetic: pd.DataFrame) -> Iterator[_Column]:
     for name, column in real.items():
-        if (native := natively(column)) is not None and native.nunique() > 2:
+        native = natively(column)
+        if native is not None and native.nunique() > 2:
             kind = {"M": "date", "m": "duration"}.get(native.dtype.kind, "number")
             unit = 1 if kind == "number" else 86_400
             yield _Column(name, kind, column_floats(column) / unit, column_floats(synthetic[name]) / unit)
@@ -302,7 +315,8 @@ def _orderings(columns: list[_Column]) -> Iterator[tuple[set[Hashable], _Broken]
     for low, high in permutations(columns, 2):
         if low.kind != high.kind or (low.real[:200] > high.real[:200]).any():
             continue
-        scale, ties = (~np.isnan(low.real + high.real)).sum() / len(low.synthetic), low.synthetic == high.synthetic
+        scale = (~np.isnan(low.real + high.real)).sum() / len(low.synthetic)
+        ties = low.synthetic == high.synthetic
         strict = ties.sum() * scale >= _EVIDENCE and not (low.real == high.real).any()
         broken = (low.synthetic > high.synthetic) | (ties & strict)
         if not broken.any() or (low.real > high.real).any():
@@ -333,7 +347,8 @@ def _differs(computed: Any, values: Any, decimals: int | None) -> Any:
 # %% ../../nbs/library/evaluation/table_scores.ipynb #f435010b
 def _candidates(target: _Column, others: list[_Column], formula: str) -> Iterator[list[_Column]]:
     """The operands with which `formula` gives `target` in a few rows."""
-    arity, values = formula.count("{}"), target.real[:5_000]
+    arity = formula.count("{}")
+    values = target.real[:5_000]
     rows = np.unique(values, return_index=True)[1]
     rows = np.sort(rows[np.abs(values[rows]) > 0])[:12]
     if not len(rows) or not arity <= len(others) <= (30 if arity > 2 else _MAX_COLUMNS):
@@ -355,7 +370,8 @@ def _identity(target: _Column, operands: list[_Column], formula: str) -> _Broken
     """How often the synthetic rows break an identity, or None if it is no rule of the real rows."""
     if not _units_fit(target.kind, kinds := {operand.kind for operand in operands}, formula):
         return None
-    compute, real = _FORMULAS[formula], [operand.real for operand in operands]
+    compute = _FORMULAS[formula]
+    real = [operand.real for operand in operands]
     inexact = target.kind == "number" and _differs(compute(*real), target.real, None).any()
     rounded = _decimals(target.real) if inexact else None
     if _differs(compute(*real), target.real, rounded).any():
@@ -382,7 +398,8 @@ def _identities(columns: list[_Column]) -> Iterator[tuple[Hashable, set[Hashable
                     yield target.name, names, broken
 
 # %% ../../nbs/library/evaluation/table_scores.ipynb #4f225ad1
-_FEWER_THAN_SHUFFLED, _FIRST_ROWS = 20, 1_000
+_FEWER_THAN_SHUFFLED = 20
+_FIRST_ROWS = 1_000
 
 
 def _conflicts(keys: NDArray[Any], values: NDArray[Any]) -> int:
@@ -390,7 +407,8 @@ def _conflicts(keys: NDArray[Any], values: NDArray[Any]) -> int:
     known = (keys >= 0) & (values >= 0)
     if not known.any():
         return 0
-    keys, values = keys[known], values[known]
+    keys = keys[known]
+    values = values[known]
     pairs, counts = np.unique(keys * (values.max() + 1) + values, return_counts=True)
     commonest = np.zeros(keys.max() + 1, int)
     np.maximum.at(commonest, pairs // (values.max() + 1), counts)
@@ -401,7 +419,8 @@ def _exceptions(keys: NDArray[Any], values: NDArray[Any]) -> int | None:
     """How many real rows are exceptions, or None if the `keys` don't determine the `values`."""
     if _conflicts(keys[:_FIRST_ROWS], values[:_FIRST_ROWS]) > 2 * _FIRST_ROWS / _FEWER_THAN_SHUFFLED:
         return None
-    found, shuffled = _conflicts(keys, values), _conflicts(keys, _shuffle(values))
+    found = _conflicts(keys, values)
+    shuffled = _conflicts(keys, _shuffle(values))
     return found if shuffled >= _EVIDENCE and found <= shuffled / _FEWER_THAN_SHUFFLED else None
 
 # %% ../../nbs/library/evaluation/table_scores.ipynb #67fdff29

@@ -57,10 +57,12 @@ def shuffled(rows: Any, what: str, seed: int) -> pd.DataFrame:
 # %% ../../nbs/library/evaluation/tables.ipynb #32c78d9f
 def aligned(real: pd.DataFrame, rows: pd.DataFrame, what: str, ids: Sequence[Hashable] = ()) -> pd.DataFrame:
     """`rows` with the columns of `real` but for its `ids`, stored in a form that compares, and numbered from 0."""
-    if odd := [name for name in [*real, *rows] if (name in real) != (name in rows) and name not in ids]:
+    odd = [name for name in [*real, *rows] if (name in real) != (name in rows) and name not in ids]
+    if odd:
         raise InputError(f"{what} must have the real table's columns, but only one of the two has {odd[0]!r}.")
     real, rows = (table.reset_index(drop=True) for table in (real, rows))
-    if not (names := [name for name in real if name not in ids]):
+    names = [name for name in real if name not in ids]
+    if not names:
         raise InputError("Every column is named in ids, so there is nothing to compare.")
     return pd.concat([stored_like(real[name], rows[name]) for name in names], axis=1).set_axis(
         real[names].columns, axis=1
@@ -95,11 +97,13 @@ def _person_keys(rows: pd.DataFrame, subject: Sequence[Hashable]) -> pd.MultiInd
 
 
 def _check_strangers(train: pd.DataFrame, held_out: pd.DataFrame, subject: Sequence[Hashable]) -> None:
-    if absent := [name for name in subject if name not in held_out]:
+    absent = [name for name in subject if name not in held_out]
+    if absent:
         raise InputError(f"held_out has no column {absent[0]!r}, which says who is who. Add it.")
     if subject:
         seen, unseen = (_person_keys(rows.dropna(subset=subject), subject) for rows in (train, held_out))
-        if both := unseen.unique().isin(seen).sum():
+        both = unseen.unique().isin(seen).sum()
+        if both:
             raise InputError(f"{both:,} of the held-out people also have training rows. Hold out whole people.")
 
 # %% ../../nbs/library/evaluation/tables.ipynb #c3a1c645
@@ -119,7 +123,9 @@ class RealTable:
         min_count: int | None = None,
         seed: int = 0,
     ) -> None:
-        self.whole, self.labels, self.seed = check_table(table), table.index, seed
+        self.whole = check_table(table)
+        self.labels = table.index
+        self.seed = seed
         labels = given_or_models(categorical, "categorical", model, self.whole)
         vouched = labels + given_or_models(None, "numeric", model, self.whole)
         ids = given_or_models(ids, "ids", model, self.whole)
@@ -194,7 +200,8 @@ _Draw = Callable[[NDArray[Any], int], pd.DataFrame]  # from the places to fill a
 
 def _replaced(rows: pd.DataFrame, pending: NDArray[Any], draw: _Draw, keep: NearCopyFilter, seed: int) -> pd.DataFrame:
     """`rows`, with others in place of those at the positions `pending`."""
-    parts, source = [rows], np.arange(len(rows))
+    parts = [rows]
+    source = np.arange(len(rows))
     for attempt in range(_ROUNDS):
         if not len(pending):
             break
@@ -203,7 +210,8 @@ def _replaced(rows: pd.DataFrame, pending: NDArray[Any], draw: _Draw, keep: Near
         passed = np.flatnonzero(~keep.flags(drawn))
         filled, first = np.unique(places[passed], return_index=True)
         source[filled] = sum(map(len, parts)) + np.arange(len(filled))
-        parts, pending = [*parts, drawn.iloc[passed[first]]], np.setdiff1d(pending, filled)
+        parts = [*parts, drawn.iloc[passed[first]]]
+        pending = np.setdiff1d(pending, filled)
     if len(pending):
         raise InputError(
             f"After {_ROUNDS} rounds of drawing, {len(pending):,} rows were still near-copies of real ones. "
@@ -227,9 +235,11 @@ def filtered_batches(
 
     done = replaced = 0
     for batch in batches:
-        numbered, pending = batch.set_axis(pd.RangeIndex(done, done + len(batch))), np.flatnonzero(keep.flags(batch))
+        numbered = batch.set_axis(pd.RangeIndex(done, done + len(batch)))
+        pending = np.flatnonzero(keep.flags(batch))
         yield _replaced(numbered, pending, draw, keep, seed_for(seed, done)).set_axis(batch.index)
-        done, replaced = done + len(batch), replaced + len(pending)
+        done = done + len(batch)
+        replaced = replaced + len(pending)
     logging.getLogger(__name__).info(
         f"Replaced {replaced:,} of {done:,} rows as near-copies. Chance alone flags up to about 1%."
     )
@@ -248,7 +258,8 @@ def without_near_copies(
     random_state: int = 0,  # for the sampling
 ) -> pd.DataFrame:
     """Synthetic rows without those that the audit flags as near-copies. That lowers a risk, and promises no privacy."""
-    seed, table = whole_number("random_state", random_state, 0), check_table(table)
+    seed = whole_number("random_state", random_state, 0)
+    table = check_table(table)
     model = None if isinstance(synthetic, pd.DataFrame) else synthetic
     if model is not None and not hasattr(model, "sample"):
         raise InputError(f"synthetic must be a DataFrame or a fitted model, not a {type(model).__name__}.")
@@ -265,7 +276,8 @@ def without_near_copies(
 # %% ../../nbs/library/evaluation/tables.ipynb #996adff6
 def target_position(real: RealTable, target: Hashable) -> int | None:
     """The position of the column that utility predicts, or None if no column can be."""
-    train, numeric = real.train.rows, real.roles.numeric
+    train = real.train.rows
+    numeric = real.roles.numeric
     usable = [name for name, column in train.items() if name in numeric or 2 <= column.nunique(dropna=False) <= 50]
     if target is not None and named_columns([target], train, "target")[0] not in usable:
         raise InputError(f"target names {target!r}, which is neither numeric nor a category of 2 to 50 values.")
@@ -297,7 +309,9 @@ class TableAudit:
 
     def __init__(self, real: RealTable, synthetic: pd.DataFrame, given: Sequence[Hashable] = ()) -> None:
         made = shuffled(synthetic, "The synthetic table", real.seed)
-        self.real, self.labels, self.given = real, synthetic.index[made.index], list(given)
+        self.real = real
+        self.labels = synthetic.index[made.index]
+        self.given = list(given)
         self.samples = [real.train, real.held_out, real.line_up(made)]
         names = [name for name in real.train.rows if name not in self.given] or list(real.train.rows)
         roles = real.roles._replace(
@@ -313,7 +327,8 @@ class TableAudit:
 
     def report(self, model: Any, target: int | None, reject_near_copies: bool = False) -> TableReport:
         """Each set of rows is measured once. The scores, the table of columns and the figure all come from that."""
-        real, roles = self.real, self.real.roles
+        real = self.real
+        roles = self.real.roles
         samples, pooled = pooled_alike(self.samples, roles.numeric)
         train, unseen, synthetic = frames = [sample.rows for sample in samples]
         tables = numeric_tables(frames, roles.numeric)
@@ -330,7 +345,8 @@ class TableAudit:
         every_row = pd.concat([train, unseen], ignore_index=True) if len(unseen) else train
         people = np.concatenate([sample.people for sample in samples[:2]])
         rules = broken_rules(every_row, synthetic, people, roles.min_shown, roles.hidden)
-        sides, labels = ["train", "held_out", "synthetic"], [n for n in roles.hidden if n not in roles.numeric]
+        sides = ["train", "held_out", "synthetic"]
+        labels = [n for n in roles.hidden if n not in roles.numeric]
         facts = {
             "rows": {side: len(sample.people) for side, sample in zip(sides, samples, strict=True)},
             "people": {side: len(np.unique(sample.people)) for side, sample in zip(sides, samples, strict=True)},

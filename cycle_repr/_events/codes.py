@@ -43,7 +43,9 @@ MAX_DISTINCT_CODES = 1_000_000  # ICD-9-CM and ICD-10-CM together have about a t
 
 # %% ../../nbs/library/events/codes.ipynb #8f0cf399
 ICD_PROCEDURES = {ICD9: "ICD9Proc", ICD10: "ICD10PCS", ICD: "ICDProc"}
-PROCEDURE, DRUG, MEASUREMENT = "procedure", "drug", "measurement"
+PROCEDURE = "procedure"
+DRUG = "drug"
+MEASUREMENT = "measurement"
 DEATH_SYSTEM = DEATH_CODE = "death"
 
 
@@ -92,14 +94,17 @@ def revision_by_spelling(codes: pd.Series) -> pd.Series:
 
 # %% ../../nbs/library/events/codes.ipynb #f96ff112
 def _resolve_revisions(systems: pd.Series, codes: pd.Series) -> pd.Series:
-    spelled, unstated = revision_by_spelling(codes), (systems == ICD) & (codes != "")
+    spelled = revision_by_spelling(codes)
+    unstated = (systems == ICD) & (codes != "")
     spelled = spelled.mask(codes.str.match(r"[A-DF-UW-Z]\d"), ICD10)  # ICD-9 has no such initial
-    if (neither := unstated & (spelled == "")).any():
+    neither = unstated & (spelled == "")
+    if neither.any():
         raise InputError(
             f"{first_of(codes[neither])} is not spelled like a diagnosis of ICD-9 or ICD-10. "
             "Blank it, or give each code's system in a column and name that as system_column."
         )
-    if (both := unstated & (spelled == ICD)).any():
+    both = unstated & (spelled == ICD)
+    if both.any():
         possible = [name for name in (ICD9, ICD10) if spelled[unstated].isin([name, ICD]).all()]
         stated = " or ".join(f"system={name!r}" for name in possible)
         raise InputError(
@@ -108,7 +113,8 @@ def _resolve_revisions(systems: pd.Series, codes: pd.Series) -> pd.Series:
             + " each code's revision in a column, and name that as system_column."
         )
     evident = spelled.mask(codes.str.match(r"\d"), ICD9).mask(codes.str.fullmatch(r"[EV][^.]*"), "")
-    if (crossed := (systems != ICD) & evident.isin([ICD9, ICD10]) & (evident != systems)).any():
+    crossed = (systems != ICD) & evident.isin([ICD9, ICD10]) & (evident != systems)
+    if crossed.any():
         raise InputError(
             f"Code {first_of(codes[crossed])} is given as {systems[crossed].iloc[0]}, which has no such code. "
             + (
@@ -121,12 +127,14 @@ def _resolve_revisions(systems: pd.Series, codes: pd.Series) -> pd.Series:
 
 # %% ../../nbs/library/events/codes.ipynb #fba3150b
 def _restore_zeros(codes: pd.Series) -> pd.Series:
-    if (damaged := codes.str.fullmatch(r"\d{4,}\.\d+|\d[\d.]*E[+-]\d+|\d{3}\.\d{3,}")).any():
+    damaged = codes.str.fullmatch(r"\d{4,}\.\d+|\d[\d.]*E[+-]\d+|\d{3}\.\d{3,}")
+    if damaged.any():
         raise InputError(
             f"ICD-9 code {first_of(codes[damaged])} was damaged by a spreadsheet or another program that took it for "
             "a number. Export the column again as text."
         )
-    if (short := codes.str.fullmatch(r"\d{1,2}(?:\.\d{1,2})?")).any():
+    short = codes.str.fullmatch(r"\d{1,2}(?:\.\d{1,2})?")
+    if short.any():
         procedures = codes.str.fullmatch(r"\d\d\.\d\d?")
         if procedures.sum() > max(1, (codes != "").sum() / 2):
             raise InputError(
@@ -143,7 +151,8 @@ def _clean_icd(systems: pd.Series, codes: pd.Series) -> tuple[pd.Series, pd.Seri
     codes = codes.str.upper()
     codes = codes.mask(codes.isin(MISSING_WORDS), "").str.rstrip(_TRAILING_MARKS)
     codes = codes.mask(systems != ICD10, _restore_zeros(codes.where(systems != ICD10, "")))
-    if (odd := ~codes.str.fullmatch(r"[0-9A-Z]{0,8}|[0-9A-Z]{3,4}\.[0-9A-Z]{1,4}")).any():
+    odd = ~codes.str.fullmatch(r"[0-9A-Z]{0,8}|[0-9A-Z]{3,4}\.[0-9A-Z]{1,4}")
+    if odd.any():
         raise InputError(
             f"{first_of(codes[odd])} is not an ICD code. If a cell holds several codes, pass code_separator. "
             "Otherwise check which column is the code, and its system."
@@ -161,7 +170,8 @@ def _refuse_numbers(codes: pd.Series, is_icd: NDArray[np.bool_]) -> None:
     advice = "Read the column from its source as text (dtype=str), as read_events does with a CSV file."
     if floats.any():
         raise InputError(f"Code {first_of(codes[floats])} is a float, so 042 and 42.0 can't be told apart. {advice}")
-    if (lossy := integers & is_icd).any():
+    lossy = integers & is_icd
+    if lossy.any():
         raise InputError(f"ICD code {first_of(codes[lossy])} is an integer, so 0389 has become 389. {advice}")
 
 # %% ../../nbs/library/events/codes.ipynb #971ef61c
@@ -169,7 +179,8 @@ def _refuse_other_columns(codes: pd.Series, n_rows: int) -> None:
     advice = "Is a column of times, ids or free text mapped as the code?"
     if len(codes) > MAX_DISTINCT_CODES:
         raise InputError(f"There are {len(codes):,} distinct codes; the limit is {MAX_DISTINCT_CODES:,}. {advice}")
-    if (long := codes.str.len() > MAX_CODE_LENGTH).any():
+    long = codes.str.len() > MAX_CODE_LENGTH
+    if long.any():
         raise InputError(f"Code {first_of(codes[long])} is over the limit of {MAX_CODE_LENGTH} characters. {advice}")
     dated = codes.str.fullmatch(r"(?:[12]\d{3}[-/][01]\d[-/][0-3]\d|\d\d?[-/.]\d\d?[-/.][12]\d{3})(?:[ T]\d\d?:.*)?")
     if dated.mean() > 0.5:
@@ -193,7 +204,8 @@ def clean_codes(
     _refuse_other_columns(text, n_rows)
     text = text.mask(text.isin(["nan", "NaN", "<NA>", "NULL", "#N/A", "\\N"]), "")
     icd_names, icd_text = _clean_icd(names[is_icd], text[is_icd])
-    names.iloc[is_icd], text.iloc[is_icd] = icd_names.to_numpy(), icd_text.to_numpy()
+    names.iloc[is_icd] = icd_names.to_numpy()
+    text.iloc[is_icd] = icd_text.to_numpy()
     return names, text
 
 # %% ../../nbs/library/events/codes.ipynb #a074aff0
@@ -267,7 +279,8 @@ def _numbers(text: pd.Series, name: str, decimal: str | None, delimiter: str) ->
     odd = text.str.lower().str.fullmatch(rf"{_WITH_UNIT}|[-+]?inf(?:inity)?|[-+]?\d[\d.,]*") & ~numeric
     if odd.any():
         raise InputError(f"Value {first_of(text[odd])} is not a plain, finite number. Remove any unit, or blank it.")
-    if not (marks := decimal_marks({name: text[numeric]}, decimal, delimiter)):
+    marks = decimal_marks({name: text[numeric]}, decimal, delimiter)
+    if not marks:
         mark = decimal or max(fits, key=lambda mark: fits[mark].sum())
         raise InputError(
             f"Value {first_of(text[numeric & ~fits[mark]])} lacks the decimal mark {mark!r}. Use one mark."
@@ -312,7 +325,8 @@ def with_suffixes(codes: pd.Series, suffixes: pd.Series, before: str = "", after
 def check_words(codes: pd.Series, words: pd.Series) -> None:
     """Refuse results in words that are too varied to be categories."""
     pairs = pd.DataFrame({"code": codes, "word": words})[words != ""].drop_duplicates()
-    if (extra := pairs.groupby("code", observed=True).cumcount() >= MAX_WORDS).any():
+    extra = pairs.groupby("code", observed=True).cumcount() >= MAX_WORDS
+    if extra.any():
         raise InputError(
             f"One code has over {MAX_WORDS} different values that aren't numbers, such as "
             f"{first_of(pairs['word'][extra])}. Blank any notes, and give each number a row of its own."

@@ -144,7 +144,8 @@ def read_labels(
     if not labelled:
         return table
     words = _as_words(table["label"]).str.replace(r"^([01])[.,]0+(?:e\+0+)?$", r"\1", regex=True)  # as in 1.00e+00
-    yes, no = ["1", "true", "yes"], ["0", "false", "no"]
+    yes = ["1", "true", "yes"]
+    no = ["0", "false", "no"]
     refuse_rows(
         ~words.isin(yes + no), "The cohort's label isn't understood", "Use 1 and 0, true and false, or yes and no."
     )
@@ -157,7 +158,8 @@ _SIDES |= dict.fromkeys(["test", "testing", "held_out", "held-out", "holdout"], 
 
 def _sides_of(parts: pd.Series) -> pd.Series:
     sides = parts.map(_SIDES)
-    if not (others := sorted(parts[sides.isna()].unique())):
+    others = sorted(parts[sides.isna()].unique())
+    if not others:
         return sides
     tested = (sides == "test").any()
     if not (sides == "train").any() or (not tested and len(others) > 1):
@@ -202,7 +204,8 @@ def _from_cohort(names: Any, cohort: pd.DataFrame | None) -> pd.DataFrame:
     if cohort is None:
         raise InputError(f"covariates={list(names)} names columns of a cohort, and there is none. Give a DataFrame.")
     usable = [name for name in cohort if name not in (*KEYS, "prediction_time", "label", "sample_weight")]
-    if wrong := [name for name in names if name not in usable]:
+    wrong = [name for name in names if name not in usable]
+    if wrong:
         raise InputError(f"The cohort has no covariate column {wrong[0]!r}. Its other columns are {usable[:40]}.")
     return cohort[["subject", "prediction_time", *dict.fromkeys(names)]].drop_duplicates()
 
@@ -284,7 +287,8 @@ def covariates_at(
     row = asked
     if "time" in table and len(asked):
         unit = "datetime64[us]" if time_kind(table["time"]) == "dates" else None
-        since, now = np.asarray(table["time"], unit), np.asarray(times, unit)
+        since = np.asarray(table["time"], unit)
+        now = np.asarray(times, unit)
         order = np.lexsort((since, owner))
         latest = search_after(owner[order], since[order], asked, now) - 1
         row = np.where((latest >= 0) & (owner[order[latest]] == asked), order[latest], -1)
@@ -324,7 +328,8 @@ def _given_ends(timeline: Timeline, observed_until: Any, times: pd.Series) -> pd
         ends = ends.set_axis(subject_keys(ends.index))
         if ends.index.has_duplicates:
             raise InputError("observed_until lists a subject twice. Give each subject one date.")
-        if lacking := int((~timeline.keys.isin(ends.index)).sum()):
+        lacking = int((~timeline.keys.isin(ends.index)).sum())
+        if lacking:
             raise InputError(f"observed_until has no date for {lacking:,} subjects. Add them, or drop their events.")
         ends = ends.reindex(timeline.keys)
     elif pd.api.types.is_scalar(observed_until):
@@ -414,7 +419,8 @@ def find_follow_up(
     times = pd.concat([times, deaths])
     end = last_date(times)
     sentence = f"Follow-up ends at the data's last date, {end.date()}."
-    if strays := int((times > end).sum()):
+    strays = int((times > end).sum())
+    if strays:
         sentence += f" Later dates, which follow a long silence, are taken for mistakes: {strays:,}."
         warnings.warn(f"{sentence} If they are right, pass observed_until.", stacklevel=3)
     return FollowUp(pd.Series(end, index=died.index), sentence)
@@ -503,7 +509,8 @@ def prediction_moments(at: When, timeline: Timeline, visits: pd.DataFrame, times
     both = pd.DataFrame({"owner": np.r_[timeline.owner, owner], "time": np.r_[timeline.time, time]})
     step = both.groupby(["owner", "time"]).ngroup().to_numpy()
     steps = both.iloc[np.unique(step, return_index=True)[1]]
-    owner, time = steps["owner"].to_numpy(), steps["time"].to_numpy()
+    owner = steps["owner"].to_numpy()
+    time = steps["time"].to_numpy()
     bounds = owner.searchsorted(np.arange(len(timeline.keys) + 1))
     joined = Timeline(timeline.keys, timeline.subjects, bounds, owner, time, step[timeline.step])
     is_visit, asked = (np.bincount(part, minlength=len(time)) > 0 for part in np.split(step, [size]))
@@ -513,7 +520,8 @@ def prediction_moments(at: When, timeline: Timeline, visits: pd.DataFrame, times
 # %% ../../nbs/library/events/cohorts.ipynb #78711102
 def inside_a_visit(timeline: Timeline, visits: pd.DataFrame) -> NDArray[np.bool_]:
     """For every step, whether a visit of its subject has begun and not ended."""
-    owner, counts = timeline.owner[timeline.step], []
+    owner = timeline.owner[timeline.step]
+    counts = []
     for edge in (visits["start"].to_numpy(), visits["time"].to_numpy()):
         order = np.lexsort((edge, owner))
         counts.append(search_after(owner[order], edge[order], timeline.owner, timeline.time))
@@ -549,7 +557,8 @@ def check_absent_subjects(
     """Refuse a cohort's subjects without events, unless the source of `events` is known to have such subjects."""
     if not absent.any():
         return
-    report, keys = events.attrs.get("reading", {}), subject_keys(subjects[absent]).unique()
+    report = events.attrs.get("reading", {})
+    keys = subject_keys(subjects[absent]).unique()
     possible = report.get("subjects_without_events", 0) + report.get("subjects_only_in_other_tables", 0)
     known = subject_keys(events["subject"].drop_duplicates())
     if len(keys) > possible or loose_keys(keys).isin(loose_keys(known)).any():
@@ -605,11 +614,13 @@ Rules = dict[str, NDArray[np.bool_]]  # for each reason, the steps that it remov
 def _label_by_codes(
     timeline: Timeline, outcome: NDArray[np.bool_], recurrent: bool, wait: timedelta | int, length: timedelta | int
 ) -> tuple[NDArray[np.bool_], Rules]:
-    opens, closes = window_end(timeline, wait), window_end(timeline, wait, length)
+    opens = window_end(timeline, wait)
+    closes = window_end(timeline, wait, length)
     if recurrent:
         so_far = np.r_[0, np.bincount(timeline.step[outcome], minlength=len(opens)).cumsum()]
         return so_far[closes] > so_far[opens], {}
-    first, step = _first_outcome(timeline, outcome), np.arange(len(opens))
+    first = _first_outcome(timeline, outcome)
+    step = np.arange(len(opens))
     rules = {"Outcome at or before the prediction time": first <= step, "Outcome inside the gap": first < opens}
     return first < closes, rules
 
@@ -623,7 +634,8 @@ def _label_steps(
     length: timedelta | int,
 ) -> tuple[NDArray[np.bool_], Rules]:
     """Every step's label, and the rules that remove a step before follow-up is considered."""
-    label, rules = np.zeros(len(died), dtype=bool), Rules()
+    label = np.zeros(len(died), dtype=bool)
+    rules = Rules()
     if endpoint.codes:
         label, rules = _label_by_codes(timeline, visits["outcome"].to_numpy(), endpoint.recurrent, wait, length)
     if endpoint.visit:
@@ -636,9 +648,12 @@ def _label_steps(
 
 # %% ../../nbs/library/events/cohorts.ipynb #7f1a7e09
 def _apply_rules(rules: Rules, moments: Moments) -> tuple[NDArray[np.bool_], list[Any]]:
-    kept, attrition, owner = moments.asked, [], moments.timeline.owner
+    kept = moments.asked
+    attrition = []
+    owner = moments.timeline.owner
     for step, drop in {f"Every {moments.name}": ~kept, **rules}.items():
-        removed, kept = int((kept & drop).sum()), kept & ~drop
+        removed = int((kept & drop).sum())
+        kept = kept & ~drop
         subjects = int(np.count_nonzero(np.bincount(owner[kept])))
         attrition.append({"step": step, "removed": removed, "rows": int(kept.sum()), "subjects": subjects})
     if not kept.any():
@@ -707,7 +722,8 @@ def _censoring(
     by_visit = endpoint.only_codes and observed_until is None
     if by_visit:
         so_far = np.r_[0, moments.is_visit.cumsum()]
-        opens, closes = window_end(moments.timeline, spans[0]), window_end(moments.timeline, *spans)
+        opens = window_end(moments.timeline, spans[0])
+        closes = window_end(moments.timeline, *spans)
         rules["Censored: no visit inside the window"] = so_far[closes] == so_far[opens]
         if "observed_until" not in visits:
             return rules, "visit", ""
@@ -754,7 +770,8 @@ def build_cohort(
         if at is not None:
             raise InputError("The paper's protocol chooses its own prediction times. Leave out at, or protocol.")
         label, rules = _as_the_paper(timeline, endpoint, visits, *spans)
-        follow_up, sentence = "none", ""
+        follow_up = "none"
+        sentence = ""
     else:
         steps = moments.timeline
         label, rules = _label_steps(steps, endpoint, visits, _of_steps(deaths, steps), *spans)

@@ -62,7 +62,8 @@ class Layout:
 
     def __post_init__(self) -> None:
         for name in ("system", "code_separator", "date_format"):
-            if not isinstance(value := getattr(self, name), str | None):
+            value = getattr(self, name)
+            if not isinstance(value, str | None):
                 raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
@@ -202,7 +203,8 @@ def resolve_layout(layout: Layout, columns: Sequence[str]) -> Layout:
         raise InputError("Pass system, one name for every code, or system_column, but not both.")
     if layout.system and system_name(layout.system) not in (ICD, ICD9, ICD10) and layout.system in columns:
         raise InputError(f"system={layout.system!r} is a column. To read systems from it, pass system_column.")
-    subject, time = column_for_role(columns, "subject", layout.subject), column_for_role(columns, "time", layout.time)
+    subject = column_for_role(columns, "subject", layout.subject)
+    time = column_for_role(columns, "time", layout.time)
     named = [column for name in layout.codes for column in _named_codes(columns, str(name))]
     codes = list(dict.fromkeys(named or _found_codes(columns)))
     if len({subject, time, *codes}) < 2 + len(codes):
@@ -345,7 +347,8 @@ def _check_codes_without_system(codes: pd.Series, layout: Layout) -> None:
             f"{first_of(values[lists])} looks like a list of codes. Pass code_separator with the mark between them, "
             "or code_separator='' if it is one code."
         )
-    if (word := values.isin(["NA", "None"])).any():
+    word = values.isin(["NA", "None"])
+    if word.any():
         warnings.warn(f"{first_of(values[word])} is read as a code. If it means 'missing', blank it.", stacklevel=2)
 
 
@@ -524,7 +527,8 @@ class RowCounts:
             )
 
     def report(self) -> dict[str, Any]:
-        kept, dropped = self.rows - self.dropped.total(), dict(self.dropped.most_common())
+        kept = self.rows - self.dropped.total()
+        dropped = dict(self.dropped.most_common())
         counts = {"files": self.files, "rows_read": self.rows, "rows_kept": kept, "rows_dropped": dropped}
         if self.left_out:
             counts["rows_left_out"] = dict(self.left_out)
@@ -555,7 +559,8 @@ _WARNINGS = {
 # %% ../../nbs/library/events/columns.ipynb #3f8c5a63
 def log_report(report: dict[str, Any], name: str) -> None:
     """Log what was read from the source `name`, warn of what was lost, and refuse a source with no usable row."""
-    read, kept = report["rows_read"], report["rows_kept"]
+    read = report["rows_read"]
+    kept = report["rows_kept"]
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in report["rows_dropped"].items())
     if not read:
         raise InputError(f"{name}: The table has a header but no rows.")

@@ -92,7 +92,8 @@ def _without_suffixes(path: Path) -> Path:
 
 def files_named(folder: Path, name: str) -> list[Path]:
     """The file or the shards of the table `name` in a folder, in any letter case."""
-    whole, shards = [], []
+    whole = []
+    shards = []
     for path in sorted(folder.iterdir()) if folder.is_dir() else []:
         if re.match(rf"{name}[-_. (]*(?:part|shard|chunk)?[-_]?\d", path.name.lower()):
             shards += tables_under(path) if path.is_dir() else [path] * is_table_name(path.name)
@@ -143,7 +144,8 @@ def dataset_folder(path: Path, name: str) -> Path:
 def open_named(folders: Sequence[Path], name: str, **opening: Any) -> TableReader | None:
     """Open the table `name` from the first of the folders that has it."""
     for folder in folders:
-        if files := files_named(folder, name):
+        files = files_named(folder, name)
+        if files:
             return join_shards([open_table(file, within=folder, **opening) for file in files])
     return None
 

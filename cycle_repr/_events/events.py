@@ -18,7 +18,6 @@ from .codes import clean_codes, on_both_sides, records_death, split_bounds, unit
 from cycle_repr._io.values import (
     MISSING_WORDS,
     as_text,
-    check_times,
     distinct,
     first_of,
     parse_zoned_times,
@@ -64,7 +63,8 @@ def _check_subjects(column: pd.Series) -> pd.Series:
         raise InputError(f"The subject column is of type {values.dtype}. Subjects are integers or text.")
     if values.dtype.kind == "f":
         exact = 2.0 ** (24 if values.dtype.itemsize == 4 else 53)
-        if (inexact := values.notna() & ((values % 1 != 0) | (values.abs() >= exact))).any():
+        inexact = values.notna() & ((values % 1 != 0) | (values.abs() >= exact))
+        if inexact.any():
             raise InputError(
                 f"The subject in row {inexact.idxmax()} is a float that is fractional or too large to be exact. "
                 "Read the column as text (dtype=str)."
@@ -106,7 +106,8 @@ def _check_ranks(ranks: pd.Series) -> pd.Series:
     positions, values = distinct(ranks)
     text = as_text(values)
     numbers = pd.to_numeric(text, errors="coerce")
-    if (wrong := numbers.isna() & ~text.str.upper().isin(MISSING_WORDS)).any():
+    wrong = numbers.isna() & ~text.str.upper().isin(MISSING_WORDS)
+    if wrong.any():
         raise InputError(f"Rank {first_of(text[wrong])} is not a number. Number each visit's codes, or leave rank out.")
     return spread(numbers.astype("int64") if (numbers % 1 == 0).all() else numbers, positions, ranks.index)
 
@@ -119,13 +120,15 @@ def _check_values(column: pd.Series) -> pd.Series:
         positions, values = distinct(column)
         text = as_text(values)
         numbers = pd.to_numeric(split_bounds(text)[0], errors="coerce").astype("float64")
-        if (wrong := numbers.isna() & ~text.str.upper().isin(MISSING_WORDS)).any():
+        wrong = numbers.isna() & ~text.str.upper().isin(MISSING_WORDS)
+        if wrong.any():
             raise InputError(
                 f"Value {first_of(text[wrong])} is not a number. To keep results in words, pass the table through "
                 "read_events(table, value='value'). If the column holds something else, drop or rename it."
             )
         numbers = spread(numbers, positions, column.index)
-    if (endless := np.isinf(numbers)).any():
+    endless = np.isinf(numbers)
+    if endless.any():
         raise InputError(f"The value in row {endless.idxmax()} is infinite. Cap it, or blank it.")
     return numbers
 
@@ -204,12 +207,14 @@ def check_events(events: pd.DataFrame) -> pd.DataFrame:
             f"Events must be a pandas DataFrame, not {type(events).__name__}. For a file, use read_events."
         )
     names = list(events.columns)
-    if missing := [name for name in ("subject", "time", "code") if name not in names]:
+    missing = [name for name in ("subject", "time", "code") if name not in names]
+    if missing:
         raise InputError(
             f"The events have no column {missing[0]!r}, only {names[:40]}. "
             "Rename the columns, or map them with read_events(table, subject=..., time=..., code=...)."
         )
-    if twice := [name for name in EVENT_COLUMNS if names.count(name) > 1]:
+    twice = [name for name in EVENT_COLUMNS if names.count(name) > 1]
+    if twice:
         raise InputError(f"The events have two columns named {twice[0]!r}. Keep one.")
     if events.empty:
         raise InputError("The events have no rows.")
@@ -239,7 +244,8 @@ def number_subjects(subjects: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
 # %% ../../nbs/library/events/events.ipynb #73547c94
 def joint_key(*columns: Any) -> NDArray[np.int64]:
     """One integer for each row, which sorts as the row's values in `columns` do."""
-    key, bound = np.zeros(len(columns[0]), dtype=np.int64), 1
+    key = np.zeros(len(columns[0]), dtype=np.int64)
+    bound = 1
     for column in columns:
         digit = np.asarray(column)
         if digit.dtype.kind != "i" or digit.min(initial=0) < 0 or digit.max(initial=0) > 2**31:
@@ -248,7 +254,8 @@ def joint_key(*columns: Any) -> NDArray[np.int64]:
         if bound * base >= 2**63:  # renumber the keys so far, which makes room
             key, taken = pd.factorize(key, sort=True)
             bound = len(taken)
-        key, bound = key * base + digit, bound * base
+        key = key * base + digit
+        bound = bound * base
     return key
 
 # %% ../../nbs/library/events/events.ipynb #5c9c0ead

@@ -105,7 +105,8 @@ def _icd_codes(rows: pd.DataFrame, beside: OpenTable, stated: bool) -> pd.DataFr
     source = text_column(rows["condition_source_value"])
     ids = pd.to_numeric(read_ids(rows["condition_source_concept_id"]), errors="coerce").astype(float)
     concepts = _look_up_concepts(ids, beside)
-    listed, vocabulary = concepts["vocabulary_id"] != "", concepts["vocabulary_id"].map(_ICD_VOCABULARIES).fillna("")
+    listed = concepts["vocabulary_id"] != ""
+    vocabulary = concepts["vocabulary_id"].map(_ICD_VOCABULARIES).fillna("")
     same_category = source.str.upper().str[:3] == concepts["concept_code"].str[:3]
     keep_source = (concepts["concept_code"] == "") | (same_category & (revision_by_spelling(source) != ""))
     code = source.where(
@@ -132,7 +133,8 @@ def _codes(
     rows: pd.DataFrame, events: pd.DataFrame, beside: OpenTable, layout: Layout
 ) -> tuple[pd.Series, pd.Series, dict[str, int]]:
     """Each row's system and code, and counts for the report."""
-    source, system = text_column(rows["condition_source_value"]), system_name(layout.system or ICD)
+    source = text_column(rows["condition_source_value"])
+    system = system_name(layout.system or ICD)
     concepts = text_column(read_ids(rows["condition_concept_id"])).replace("0", "")
     if system not in (ICD, ICD9, ICD10):
         return pd.Series(system, rows.index), concepts if system == "omop" else source, {}
@@ -194,9 +196,11 @@ def read_mimic(table: TableReader, stays: pd.DataFrame) -> Extract:
 # %% ../../nbs/library/events/known_formats.ipynb #41fb6cbc
 def read_synpuf(table: TableReader, layout: Layout, _: int | None) -> Iterator[Extract]:
     """Yield the extract of a file of DE-SynPUF claims."""
-    codes, dated = numbered_columns(table.columns, "ICD9_DGNS_CD"), ["CLM_FROM_DT", "CLM_THRU_DT", "NCH_BENE_DSCHRG_DT"]
+    codes = numbered_columns(table.columns, "ICD9_DGNS_CD")
+    dated = ["CLM_FROM_DT", "CLM_THRU_DT", "NCH_BENE_DSCHRG_DT"]
     rows = read_columns(table, ["DESYNPUF_ID", "CLM_ID", *codes], ["SEGMENT", *dated])
-    subjects, claims = read_subjects(rows["DESYNPUF_ID"], table), text_column(rows["CLM_ID"])
+    subjects = read_subjects(rows["DESYNPUF_ID"], table)
+    claims = text_column(rows["CLM_ID"])
     own = latest_date(rows, dated, layout)
     times = own.groupby([subjects, claims]).transform("max").where(claims != "", own)
     long = wide_to_long(rows, codes)
@@ -205,19 +209,19 @@ def read_synpuf(table: TableReader, layout: Layout, _: int | None) -> Iterator[E
     events = pd.DataFrame({"subject": subjects, "time": times, "visit": claims, "system": ICD9})
     events = events.assign(visit_start=begun.groupby([subjects, claims]).transform("min").where(claims != "", begun))
     events = events.loc[long.index]
-    events["code"], events["rank"] = (
-        read_codes(long["code"], table, icd=True).array,
-        long["rank"].array + later * len(codes),
-    )
+    events["code"] = read_codes(long["code"], table, icd=True).array
+    events["rank"] = long["rank"].array + later * len(codes)
     yield Extract(events, subjects)
 
 # %% ../../nbs/library/events/known_formats.ipynb #9f18d9af
 def read_meps(table: TableReader, layout: Layout, _: int | None) -> Iterator[Extract]:
     """Yield the extract of one year's Medical Conditions file."""
     code, system = ("ICD10CDX", ICD10) if match_columns(table.columns, ["icd10cdx"]) else ("ICD9CODX", ICD9)
-    panel, rounds = (numbered_columns(table.columns, "PANEL") or ["PANEL"])[0], numbered_columns(table.columns, "CRND")
+    panel = (numbered_columns(table.columns, "PANEL") or ["PANEL"])[0]
+    rounds = numbered_columns(table.columns, "CRND")
     rows = read_columns(table, ["DUPERSID", panel, code, *rounds])
-    panels, people = text_column(read_ids(text_column(rows[panel]).str.lstrip("0"))), text_column(rows["DUPERSID"])
+    panels = text_column(read_ids(text_column(rows[panel]).str.lstrip("0")))
+    people = text_column(rows["DUPERSID"])
     subjects = (panels.str.zfill(2) + people.str.zfill(8).str[-8:]).where((panels != "") & (people != ""), "")
     codes = read_codes(rows[code], table, icd=True)
     conditions = pd.DataFrame(
@@ -232,9 +236,12 @@ def read_diabetes130(table: TableReader, layout: Layout, _: int | None) -> Itera
     """Yield the extract of `diabetic_data.csv`."""
     codes = numbered_columns(table.columns, "diag")
     rows = read_columns(table, ["patient_nbr", "encounter_id", *codes])
-    subjects, stays, long = read_ids(rows["patient_nbr"]), read_ids(rows["encounter_id"]), wide_to_long(rows, codes)
+    subjects = read_ids(rows["patient_nbr"])
+    stays = read_ids(rows["encounter_id"])
+    long = wide_to_long(rows, codes)
     events = pd.DataFrame({"subject": subjects, "time": stays, "visit": stays, "system": ICD9}).loc[long.index]
-    events["code"], events["rank"] = read_codes(long["code"], table, icd=True).array, long["rank"].array
+    events["code"] = read_codes(long["code"], table, icd=True).array
+    events["rank"] = long["rank"].array
     yield Extract(events, subjects)
 
 # %% ../../nbs/library/events/known_formats.ipynb #6bd47133
@@ -365,7 +372,8 @@ class _Relational(Database):
         return open_named(self.folders, name, bare_tabs=name == "concept", **self.opening)
 
     def table(self, name: str, purpose: str) -> TableReader:
-        if (table := self.beside(name)) is None:
+        table = self.beside(name)
+        if table is None:
             raise self._lacking(name, purpose)
         return table
 
@@ -467,7 +475,8 @@ class Mimic(_Relational):
 
     @cached_property
     def admissions(self) -> TableReader:
-        if (table := self.beside("admissions")) is None:
+        table = self.beside("admissions")
+        if table is None:
             raise InputError(
                 "MIMIC's diagnoses have no times. Put the admissions file beside them, or join it and pass time=."
             )
@@ -575,10 +584,13 @@ def _omop_results(events: pd.DataFrame, rows: pd.DataFrame) -> Extract:
 
 # %% ../../nbs/library/events/known_formats.ipynb #3ec6f2b2
 def _omop_events(omop: "Omop", table: TableReader, size: int, system: str, start: str) -> Iterator[Extract]:
-    concept, source, dates = f"{system}_concept_id", f"{system}_source_value", [f"{start}_date", f"{start}_datetime"]
+    concept = f"{system}_concept_id"
+    source = f"{system}_source_value"
+    dates = [f"{start}_date", f"{start}_datetime"]
     optional = [dates[1], "visit_occurrence_id", source, *(_RESULTS + _UNITS if system == MEASUREMENT else [])]
     for rows in column_batches(table, ["person_id", concept, dates[0]], optional, size):
-        codes, local = _concepts(rows[concept]), text_column(rows[source])
+        codes = _concepts(rows[concept])
+        local = text_column(rows[source])
         codes = codes.mask((codes == "") & (local != ""), "local/" + local)
         events = _events(rows, "person_id", "visit_occurrence_id", system=system, code=codes)
         events["time"] = latest_date(rows, dates, omop.layout)
@@ -604,7 +616,8 @@ def _omop_stays(omop: "Omop") -> pd.DataFrame:
 
 
 def _omop_periods(table: TableReader, layout: Layout) -> pd.DataFrame:
-    start, end = "observation_period_start_date", "observation_period_end_date"
+    start = "observation_period_start_date"
+    end = "observation_period_end_date"
     rows = read_columns(table, ["person_id", end], [start])
     with naming(table.name):
         starts = latest_date(rows, [start], layout).fillna(pd.Timestamp("0001-01-01"))
@@ -630,7 +643,8 @@ class Omop(_Relational):
 
     @cached_property
     def deaths(self) -> pd.DataFrame | None:
-        if (table := self.beside("death")) is None:
+        table = self.beside("death")
+        if table is None:
             return None
         rows = read_columns(table, ["person_id", "death_date"], ["death_datetime"])
         subjects = read_ids(rows["person_id"])
@@ -649,7 +663,8 @@ class Omop(_Relational):
         return table and _omop_periods(table, self.layout)
 
     def people(self) -> pd.DataFrame:
-        table, parts = self.table("person", "age and sex"), ["month_of_birth", "day_of_birth"]
+        table = self.table("person", "age and sex")
+        parts = ["month_of_birth", "day_of_birth"]
         rows = read_columns(table, ["person_id", "year_of_birth"], [*parts, "gender_concept_id", "gender_source_value"])
         month, day = (text_column(read_ids(rows[name])).replace(["", "0"], "1") for name in parts)
         spelled = text_column(read_ids(rows["year_of_birth"])) + "-" + month + "-" + day
@@ -883,5 +898,6 @@ class Meds(Database):
                     extract, found = _extract(batch, latest_date(batch, ["time"], self.layout), kinds or list(KINDS))
                     seen |= found
                     yield shard.name, extract
-        if absent := [kind for kind in kinds or [] if kind not in seen]:
+        absent = [kind for kind in kinds or [] if kind not in seen]
+        if absent:
             raise InputError(f"None of the MEDS codes is of the kind {absent[0]!r}. Leave it out of include.")

@@ -54,7 +54,8 @@ def outcome_names(outcome: str | int | Iterable[str | int]) -> list[str]:
     if isinstance(outcome, str):
         outcome = outcome.split(",")
     given = list(outcome) if isinstance(outcome, Iterable) else [outcome]
-    if wrong := [name for name in given if not isinstance(name, str | int | np.integer)]:
+    wrong = [name for name in given if not isinstance(name, str | int | np.integer)]
+    if wrong:
         raise InputError(f"The outcome {wrong[0]!r} isn't a code. Write codes as text, such as '428.0'.")
     names = [name for name in (str(name).strip() for name in given) if name]
     if not names:
@@ -142,7 +143,8 @@ def describe_span(span: timedelta | int) -> str:
     """A gap or a horizon in words."""
     number, unit = (span, "visit") if isinstance(span, int) else (span / timedelta(days=1), "day")
     if 0 < number < 1:
-        number, unit = 24 * number, "hour"
+        number = 24 * number
+        unit = "hour"
     return f"{number:g} {unit}{'' if number == 1 else 's'}"
 
 # %% ../../nbs/library/events/outcomes.ipynb #2fecf5ab
@@ -264,7 +266,9 @@ def refuse_the_dead(events: pd.DataFrame, at: pd.DataFrame | None) -> None:
         )
 
 # %% ../../nbs/library/events/outcomes.ipynb #9bbf41cb
-DEATH, ANY_VISIT, NO_VISIT = "death", "any_visit", "no_visit"
+DEATH = "death"
+ANY_VISIT = "any_visit"
+NO_VISIT = "no_visit"
 
 
 @dataclass(frozen=True)
@@ -315,7 +319,8 @@ def read_endpoint(
             "The events have no deaths with a time. Give MIMIC its table patients, or OMOP its table death; "
             "or add a row for each death, whose code is 'death'."
         )
-    codes, words = [name for name in meanings if not meanings[name]], set(meanings.values())
+    codes = [name for name in meanings if not meanings[name]]
+    words = set(meanings.values())
     if (NO_VISIT in words and len(words) > 1) or (ANY_VISIT in words and codes):
         raise InputError(f"The outcomes {names} don't go together. Only death can join codes, or any_visit.")
     if recurrent and not codes:

@@ -143,13 +143,15 @@ _DIAGNOSIS_TABLES = {"MIMIC-IV": "diagnoses_icd", "MIMIC-III": "diagnoses_icd", 
 def _files_in(folder: Path) -> list[Path]:
     near = [folder, folder / "hosp", *sorted(folder.glob("*/hosp"))]
     for name in dict.fromkeys(_DIAGNOSIS_TABLES.values()):
-        if len(found := [files for place in near if (files := files_named(place, name))]) > 1:
+        found = [files for place in near if (files := files_named(place, name))]
+        if len(found) > 1:
             raise InputError(f"{folder} holds more than one data set: {found[0][0]} and {found[1][0]}. Name one.")
         if found:
             return found[0]
     if any((folder / "data").rglob("*.parquet")):
         folder = folder / "data"
-    if not (files := tables_under(folder)):
+    files = tables_under(folder)
+    if not files:
         raise InputError(f"{folder} holds no table, such as a .csv or .parquet file.")
     return files
 
@@ -285,7 +287,8 @@ def read_kinds(
     batch_rows: int = 1_000_000,
 ) -> Iterator[pd.DataFrame]:
     """Yield a database's clean events in pieces, each dated by its visit."""
-    stays, by_system = Stays(database.stays), Counter[str]()
+    stays = Stays(database.stays)
+    by_system = Counter[str]()
     numbers = ["rank", "value"] if "measurements" in (kinds or KINDS) else ["rank"]
     columns = ["subject", "time", "code", "system", "visit", *numbers, "visit_start", "visit_end"]
     counts.in_any_table.add(database.stays["subject"])
@@ -459,7 +462,8 @@ def stream_events(
 ) -> Iterator[pd.DataFrame]:
     """Yield the events of whole subjects. Joined end to end, the parts are what `read_events` returns."""
     known = list(signature(read_events).parameters)[1:]
-    if unknown := [name for name in options if name not in known]:
+    unknown = [name for name in options if name not in known]
+    if unknown:
         raise TypeError(
             f"stream_events() got an unexpected keyword argument {unknown[0]!r}. "
             f"It takes batch_rows, {', '.join(known)}."

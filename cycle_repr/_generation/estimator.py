@@ -93,9 +93,11 @@ def _generators(seed: int) -> tuple[torch.Generator, np.random.Generator]:
 # %% ../../nbs/library/generation/estimator.ipynb #d667c276
 def _with_ids(layout: Layout, batches: Iterator[pd.DataFrame], seed: int) -> Iterator[pd.DataFrame]:
     """Covariates in smaller batches, after a column of fresh ids."""
-    size, made = _batch_size(layout), 0
+    size = _batch_size(layout)
+    made = 0
     for people in (batch[first : first + size] for batch in batches for first in range(0, len(batch) or 1, size)):
-        subjects, made = layout.ids["subject"].make(made, len(people), seed), made + len(people)
+        subjects = layout.ids["subject"].make(made, len(people), seed)
+        made = made + len(people)
         yield pd.concat([subjects.to_frame("subject"), people.reset_index(drop=True)], axis=1)
 
 
@@ -103,7 +105,8 @@ def _new_subjects(
     network: HistoryNetwork, coding: CovariateCoding, batches: Iterator[pd.DataFrame], seed: int
 ) -> Iterator[SyntheticHistories]:
     """The histories of the people in `batches`, not yet in the real table's dtypes."""
-    (generator, rng), visits = _generators(seed), 0
+    (generator, rng) = _generators(seed)
+    visits = 0
     for people in batches:
         past = empty_past(features_of(coding, people))
         drawn = draw_visits(network, past, past.now, generator)
@@ -133,8 +136,10 @@ def _known_pasts(layout: Layout, events: pd.DataFrame, at: pd.DataFrame) -> Past
 
 def _open_rows(layout: Layout, events: pd.DataFrame, at: pd.DataFrame) -> tuple[Tensor, Tensor]:
     """The rows of `at` that can have a future, and every row's first tick."""
-    earliest, last = layout.calendar.ticks(clock(at["prediction_time"])) + 1, layout.timing.time.high[-1]
-    if late := int((earliest > last).sum()):
+    earliest = layout.calendar.ticks(clock(at["prediction_time"])) + 1
+    last = layout.timing.time.high[-1]
+    late = int((earliest > last).sum())
+    if late:
         warnings.warn(
             f"{late:,} of {len(at):,} rows have no future, because the generator knows no time after "
             f"{pd.Series(layout.calendar.times(np.array([last])))[0]}, where its training data ends.",
@@ -149,15 +154,19 @@ def _open_rows(layout: Layout, events: pd.DataFrame, at: pd.DataFrame) -> tuple[
 def _futures(
     network: HistoryNetwork, pasts: Pasts, features: Tensor, rows: Tensor, earliest: Tensor, draws: int, seed: int
 ) -> Iterator[pd.DataFrame]:
-    layout, (generator, rng), visits = network.layout, _generators(seed), 0
-    h, keys = in_ticks(pasts.histories, layout.calendar), pasts.index.to_frame(index=False)
+    layout = network.layout
+    (generator, rng) = _generators(seed)
+    visits = 0
+    h = in_ticks(pasts.histories, layout.calendar)
+    keys = pasts.index.to_frame(index=False)
     for some in torch.split(torch.arange(len(rows) * draws), _batch_size(layout)):
         row = rows[some // draws]
         if len(h.owner):
             past = past_until(h, pasts.owner[row], pasts.end[row], features[row])
         else:  # nobody has an event that the generator can read
             past = empty_past(features[row])
-        drawn, asked = draw_visits(network, past, earliest[row], generator), keys.iloc[row.numpy()]
+        drawn = draw_visits(network, past, earliest[row], generator)
+        asked = keys.iloc[row.numpy()]
         events = layout.events(drawn, asked["subject"], visits, seed, rng)
         yield events.assign(
             prediction_time=asked["prediction_time"].to_numpy()[drawn.row], draw=some.numpy()[drawn.row] % draws
@@ -180,7 +189,8 @@ class HistoryGenerator(Estimator):
     seen_: pd.Index | None  # the subjects that it was fitted on; None if that isn't known
     _coding: CovariateCoding
     _columns_accepted = False  # as in `CoDi`
-    _kind, _schema = "HistoryGenerator", SCHEMA
+    _kind = "HistoryGenerator"
+    _schema = SCHEMA
     _objective: ClassVar[type[HistoryObjective]] = HistoryObjective
 
     def __init__(
@@ -194,9 +204,13 @@ class HistoryGenerator(Estimator):
         categorical: Names = None,  # covariates whose values are labels that identify nobody, whatever their dtype
         numeric: Names = None,  # covariates that are measurements, however much they look like ids
     ) -> None:
-        self.categorical, self.numeric = categorical, numeric
-        self.min_count, self.max_steps, self.settings = min_count, max_steps, settings
-        self.device, self.random_state = device, random_state
+        self.categorical = categorical
+        self.numeric = numeric
+        self.min_count = min_count
+        self.max_steps = max_steps
+        self.settings = settings
+        self.device = device
+        self.random_state = random_state
 
     @warning_once
     def fit(
@@ -208,7 +222,8 @@ class HistoryGenerator(Estimator):
         progress: bool = True,  # show progress bars
     ) -> Self:
         """Learn the covariates, and then the visits given the covariates."""
-        (s, seed), checked = self._checked_arguments(), with_death_last(check_events(events))
+        (s, seed) = self._checked_arguments()
+        checked = with_death_last(check_events(events))
         warn_of_unused_columns(events)
         table = check_covariates(covariates, checked)
         min_count = whole_number("min_count", self.min_count, 1)
@@ -216,7 +231,8 @@ class HistoryGenerator(Estimator):
         layout, pasts = learn_layout(events, checked, min_count, s.value_bins, seed)
         s = self._with_max_steps(sized(s, len(pasts.histories.owner) + len(pasts.end), len(layout.tokens)))
         stages = [checkpoint and Path(checkpoint, stage) for stage in ("covariates", "visits")]
-        known, codi = pd.DataFrame(index=range(len(pasts.end))), None
+        known = pd.DataFrame(index=range(len(pasts.end)))
+        codi = None
         if table is not None and isinstance(covariates, pd.DataFrame):
             known = covariates_at(earliest_rows(table).drop(columns="time", errors="ignore"), pasts.subjects, None)
             rng = np.random.default_rng(seed_for(seed, "rare covariates"))
@@ -261,7 +277,8 @@ class HistoryGenerator(Estimator):
         allow_shift: bool = False,  # also take a batch whose categories are plainly not those of training
     ) -> pd.DataFrame:
         """Possible later events, with a column `draw`, and with `at` also `prediction_time`. A draw may have none."""
-        (network, seed), draws = self._ready(random_state), whole_number("draws", draws, 1, 100_000)
+        (network, seed) = self._ready(random_state)
+        draws = whole_number("draws", draws, 1, 100_000)
         layout = network.layout
         events, cohort = check_inputs(events, at, "dates" if layout.calendar.dated else "numbers")
         table = check_covariates(covariates, events, cohort)
@@ -269,7 +286,8 @@ class HistoryGenerator(Estimator):
         if cohort is None:
             cohort = events.groupby("subject", as_index=False, observed=True).agg(prediction_time=("time", "max"))
         cohort = cohort.drop_duplicates(["subject", "prediction_time"])
-        pasts, known = _known_pasts(layout, events, cohort), pd.DataFrame(index=range(len(cohort)))
+        pasts = _known_pasts(layout, events, cohort)
+        known = pd.DataFrame(index=range(len(cohort)))
         if table is not None and self.covariates_:
             known = covariates_at(earliest_rows(table), pasts.subjects, pasts.times)
         coded = CovariateRows(self._coding, self._coding.positions(known))
@@ -328,8 +346,11 @@ class HistoryGenerator(Estimator):
                     model._examine(check_table(people))
 
     def _job(self, layout: Layout, pasts: Pasts, known: pd.DataFrame, codi: CoDi | None, s: Any) -> TrainingJob:
-        coding, h, seed = learn_coding(known), pasts.histories, self.random_state
-        rows, generator = CovariateRows(coding, coding.positions(known)), torch.Generator()
+        coding = learn_coding(known)
+        h = pasts.histories
+        seed = self.random_state
+        rows = CovariateRows(coding, coding.positions(known))
+        generator = torch.Generator()
         examples, held_out = split_examples(layout, h, rows, generator.manual_seed(seed_for(seed, "held out")))
         with seeded_weights(seed):
             network = HistoryNetwork(layout, len(coding.means), s)
@@ -372,7 +393,8 @@ class HistoryGenerator(Estimator):
         return {"arguments": named, "layout": layout, "coding": asdict(self._coding), "codi": codi}, tensors
 
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
-        layout, self._coding = Layout.unpack(description["layout"], tensors), CovariateCoding(**description["coding"])
+        layout = Layout.unpack(description["layout"], tensors)
+        self._coding = CovariateCoding(**description["coding"])
         with torch.random.fork_rng(devices=[]):  # the starting weights are overwritten at once
             self.model_ = HistoryNetwork(layout, len(self._coding.means), self.settings_).eval()
         self.model_.load_state_dict(tensors_under("network.", tensors))

@@ -165,7 +165,8 @@ def common_codes(events: pd.DataFrame, min_count: int, most: int | None = MAX_CO
             f"No code is held by {min_count} subjects, so none may appear; the commonest has {counts.iloc[0]}. "
             "Give more subjects, or lower min_count."
         )
-    if (kept := int((counts >= min_count).sum())) > (most or kept):
+    kept = int((counts >= min_count).sum())
+    if kept > (most or kept):
         raise InputError(f"There are {kept:,} codes to learn; the limit is {most:,}. Raise min_count.")
     return pd.MultiIndex.from_frame(counts.index[:kept].to_frame())
 
@@ -183,7 +184,8 @@ def _ranges(values: NDArray[np.float64], most: int) -> list[list[float]]:
     known = np.sort(values[~np.isnan(values)])
     ranges = [[-np.inf, 0, *_KNOTS * np.nan]] * (len(known) < len(values))
     if len(known):
-        count, decimals = min(max(len(known) // 50, 1), most), decimals_of(known, 6)
+        count = min(max(len(known) // 50, 1), most)
+        decimals = decimals_of(known, 6)
         known = known.clip(*np.quantile(known, [0.01, 0.99]).round(decimals))
         lows = np.unique(known[np.arange(count) * len(known) // count])
         for low, part in zip([-1e300, *lows[1:]], np.split(known, known.searchsorted(lows[1:])), strict=True):
@@ -222,7 +224,8 @@ class Tokens:
 
     def draw_values(self, tokens: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float64]:
         """A value for each of `tokens`, or NaN if it has none."""
-        ranges, at = self.ranges.numpy(), rng.uniform(0, len(_KNOTS) - 1, len(tokens))
+        ranges = self.ranges.numpy()
+        at = rng.uniform(0, len(_KNOTS) - 1, len(tokens))
         below, above = (ranges[tokens, 2 + at.astype(int) + up] for up in (0, 1))
         scale = 10.0 ** ranges[tokens, 1]
         return np.asarray(((below + at % 1 * (above - below)) * scale).round() / scale)
@@ -253,7 +256,8 @@ def bounds_as_numbers(table: pd.DataFrame) -> pd.DataFrame:
 
 def people_to_learn(given: pd.DataFrame, table: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
     """The earliest rows of these `subjects`, in the dtypes of the user's `given`, which is `table` once checked."""
-    first, keys = earliest_rows(table), subject_keys(subjects)
+    first = earliest_rows(table)
+    keys = subject_keys(subjects)
     if len(first) < len(table):
         warnings.warn("The covariates change over time. Only each subject's earliest row is learned.", stacklevel=4)
     found = pd.Index(first["subject"]).get_indexer(keys)
@@ -318,7 +322,8 @@ def protect_covariates(
     known: pd.DataFrame, labels: Sequence[Hashable], min_count: int, rng: np.random.Generator
 ) -> pd.DataFrame:
     """A row of checked covariates for each subject, without rare values. `labels` are numbers that are only codes."""
-    protection, known = Protection(np.arange(len(known)), min_count, rng), known.reset_index(drop=True)
+    protection = Protection(np.arange(len(known)), min_count, rng)
+    known = known.reset_index(drop=True)
     known = bounds_as_numbers(known)
     protected = known.copy()
     for name, column in known.items():
@@ -344,7 +349,8 @@ def _learn_timing(h: Histories, calendar: Calendar, min_count: int, rng: np.rand
         numbers = blur_numbers(np.asarray(values), people, min_count, rng, whole=True)
         return numbers[~np.isnan(numbers)].astype(np.int64)
 
-    owner, later = h.owner.numpy(), (h.owner.diff() == 0).numpy()
+    owner = h.owner.numpy()
+    later = (h.owner.diff() == 0).numpy()
     zero = calendar.origin // calendar.step if abs(calendar.origin) < 2**52 else 0  # tick 0 is somebody's first time
     times = blurred(h.time + zero, owner) - zero
     gaps = blurred(h.time.diff()[later], owner[1:][later])
@@ -360,7 +366,8 @@ def _learn_timing(h: Histories, calendar: Calendar, min_count: int, rng: np.rand
 # %% ../../nbs/library/generation/layout.ipynb #a8423c49
 def _within(h: Histories, timing: Timing) -> Histories:
     """`h`, whose times are ticks, with only what `timing` allows."""
-    first, last = timing.time.low[0], timing.time.high[-1]
+    first = timing.time.low[0]
+    last = timing.time.high[-1]
     visits = pd.DataFrame({"owner": h.owner, "time": h.time})
     visits = visits[~(visits.groupby("owner")["time"].diff() < timing.gap.low[0])]
     visits = visits[visits.groupby("owner").cumcount() < timing.longest]
@@ -378,7 +385,8 @@ def protect_timing(
 ) -> tuple[Histories, Calendar, Timing]:
     """Histories in ticks and their calendar, without rare times or lengths, and their timing."""
     timing = _learn_timing(h, calendar, min_count, rng)
-    h, first = _within(h, timing), timing.time.low[0]
+    h = _within(h, timing)
+    first = timing.time.low[0]
     times = Bins([tick - first for tick in timing.time.low], [tick - first for tick in timing.time.high])
     calendar = replace(calendar, origin=calendar.origin + first * calendar.step)
     return replace(h, time=h.time - first), calendar, timing._replace(time=times)
@@ -400,7 +408,8 @@ def with_death_last(events: pd.DataFrame) -> pd.DataFrame:
     order = np.lexsort((visit, events["time"], owner))
     last = order[owner[order].searchsorted(owner, side="right") - 1]
     source = events.iloc[np.where(death, last, np.arange(len(events)))].set_axis(events.index)
-    if moved := int((source["time"] != events["time"]).sum()):
+    moved = int((source["time"] != events["time"]).sum())
+    if moved:
         warnings.warn(f"{moved:,} deaths are followed by events, and are moved to the last of those.", stacklevel=4)
     return events.assign(**source.filter(["time", "visit"]))
 
@@ -418,7 +427,8 @@ def read_pasts(events: pd.DataFrame, tokens: Tokens, at: pd.DataFrame | None = N
 def _warn_of_losses(events: pd.DataFrame, kept: pd.DataFrame, h: Histories, cut: int, min_count: int) -> None:
     """`kept` has the events whose codes are learned, `h` their visits, and `cut` counts the visits beyond the tails."""
     losses = []
-    if rare := len(events) - len(kept):
+    rare = len(events) - len(kept)
+    if rare:
         lost = events["subject"].nunique() - kept["subject"].nunique()
         losses.append(
             f"{rare:,} of {len(events):,} events have a code that fewer than {min_count} subjects hold (min_count)"
@@ -428,12 +438,14 @@ def _warn_of_losses(events: pd.DataFrame, kept: pd.DataFrame, h: Histories, cut:
         losses.append(f"{cut:,} of {len(h.owner):,} visits lie beyond the times and lengths of {min_count} subjects")
     if "value" in kept and (blanked := events["value"][kept.index].count() - kept["value"].count()):
         losses.append(f"{blanked:,} values belong to codes that too few subjects have values for")
-    if repeated := len(kept) - len(h.tokens):
+    repeated = len(kept) - len(h.tokens)
+    if repeated:
         losses.append(f"{repeated:,} events repeat a code within a visit")
     began = kept["time"] if "visit" not in kept else kept.groupby(["subject", "visit"])["time"].transform("max")
     if (began != kept.get("visit_start", kept["time"])).any():
         losses.append("visits that last a while become one moment, at their end")
-    if follow_up := [name for name in RECORD if name in events and name not in _COLUMNS]:
+    follow_up = [name for name in RECORD if name in events and name not in _COLUMNS]
+    if follow_up:
         losses.append(f"the columns {follow_up} describe real subjects' follow-up")
     if losses:
         warnings.warn(f"The synthetic histories leave some things out: {'; '.join(losses)}.", stacklevel=5)
@@ -498,7 +510,8 @@ class Layout:
     first_ranks: list[float | None]  # for each code, the lowest rank in its system, or None if it has no rank
 
     def _times(self, drawn: Drawn, rng: np.random.Generator) -> NDArray[Any]:
-        times, heads = self.calendar.times(drawn.tick), np.flatnonzero(np.diff(drawn.visit, prepend=-1))
+        times = self.calendar.times(drawn.tick)
+        heads = np.flatnonzero(np.diff(drawn.visit, prepend=-1))
         if not self.calendar.dated:
             return times
         of_visits = times[heads] + self.calendar.draw_times_of_day(len(heads), rng)
@@ -512,7 +525,8 @@ class Layout:
         self, drawn: Drawn, subjects: pd.Series, visits_before: int, seed: int, rng: np.random.Generator
     ) -> pd.DataFrame:
         """`drawn` as a table like the real one. `subjects` has an id for each of its rows."""
-        code, times = self.tokens.code.numpy()[drawn.token], pd.Series(self._times(drawn, rng))
+        code = self.tokens.code.numpy()[drawn.token]
+        times = pd.Series(self._times(drawn, rng))
         columns = {"subject": subjects.take(drawn.row), "time": times, "visit_start": times, "visit_end": times}
         for name, spelled in self.spellings.items():
             columns[name] = pd.Series([*map(from_json, spelled)], dtype=object).take(code)
@@ -557,7 +571,8 @@ class Layout:
 def _first_ranks(events: pd.DataFrame, codes: pd.MultiIndex) -> list[float | None]:
     if "rank" not in events:
         return []
-    code, lowest = code_numbers(codes, events), events.groupby("system", observed=True)["rank"].transform("min")
+    code = code_numbers(codes, events)
+    lowest = events.groupby("system", observed=True)["rank"].transform("min")
     ranked = events["rank"].notna().groupby(code).mean() >= 0.5
     return [float(rank) if has else None for rank, has in zip(lowest.groupby(code).first(), ranked, strict=True)]
 
@@ -571,7 +586,8 @@ def learn_layout(
     given: pd.DataFrame, events: pd.DataFrame, min_count: int, value_bins: int, seed: int = 0
 ) -> tuple[Layout, Pasts]:
     """The layout of the user's table `given`, which is `events` once checked, and its whole histories in ticks."""
-    codes, rng = common_codes(events, min_count), np.random.default_rng(seed_for(seed, "rare values"))
+    codes = common_codes(events, min_count)
+    rng = np.random.default_rng(seed_for(seed, "rare values"))
     refuse_addresses(codes)
     kept = events[code_numbers(codes, events) >= 0]
     refuse_few_people(kept["subject"].nunique(), min_count)

@@ -53,13 +53,16 @@ def after_visit(past: Past, time: Tensor, tokens: Ragged) -> Past:
     """`past` with one more visit for each row."""
     keys = torch.cat([lists.owner * _KEY + lists.items for lists in (past.seen, tokens)])
     keys, position = torch.unique(keys, return_inverse=True)
-    (old, new), owner = position.split([len(past.marks), len(tokens.items)]), keys // _KEY
+    (old, new) = position.split([len(past.marks), len(tokens.items)])
+    owner = keys // _KEY
     marks = torch.full((len(keys), 5), -1)
-    marks[:, 0], marks[:, 1] = 0, past.visits[owner]
+    marks[:, 0] = 0
+    marks[:, 1] = past.visits[owner]
     marks[old] = past.marks
     count, first, last = marks[new, :3].T
     marks[new] = torch.stack([count + 1, first, past.visits[tokens.owner], last, time[tokens.owner]], 1)
-    size, begun = owner.bincount(minlength=len(time)), past.visits > 0
+    size = owner.bincount(minlength=len(time))
+    begun = past.visits > 0
     seen = Ragged(keys % _KEY, owner, size.cumsum(0) - size, size)
     return Past(
         seen, marks, past.visits + 1, past.start.where(begun, time), time, (time - past.now) * begun, past.covariates
@@ -68,11 +71,14 @@ def after_visit(past: Past, time: Tensor, tokens: Ragged) -> Past:
 # %% ../../nbs/library/generation/network.ipynb #79e81148
 def past_until(h: Histories, owner: Tensor, end: Tensor, covariates: Tensor) -> Past:
     """The past of each `owner` before the visit at position `end`."""
-    begin, total = h.visit_bounds[owner], len(h.owner)
+    begin = h.visit_bounds[owner]
+    total = len(h.owner)
     at = spans(h.novel_bounds[begin], h.novel_bounds[end] - h.novel_bounds[begin])
     low, high = (torch.searchsorted(h.occurrences, at.items * total + until) for until in (0, end[at.owner]))
     first, last, before = (h.occurrences[position] % total for position in (low, high - 1, (high - 2).clamp(min=0)))
-    zero, count, visits = begin[at.owner], high - low, end - begin
+    zero = begin[at.owner]
+    count = high - low
+    visits = end - begin
     marks = torch.stack([count, first - zero, last - zero, (before - zero).where(count > 1, -1), h.time[last]], 1)
     start, now, earlier = (h.time[position.clamp(0, total - 1)] for position in (begin, end - 1, end - 2))
     times = start * (visits > 0), now * (visits > 0), (now - earlier) * (visits > 1)
@@ -89,7 +95,8 @@ N_FEATURES = 9
 
 def recurrence_features(past: Past, usual_gap: float) -> Tensor:
     """(items, `N_FEATURES`), for the tokens in `past.seen`."""
-    (count, first, last, before, time), visits = past.marks.T, past.visits[past.seen.owner]
+    (count, first, last, before, time) = past.marks.T
+    visits = past.visits[past.seen.owner]
     features = [
         last == visits - 1,  # in the last visit
         (last == visits - 2) | ((before == visits - 2) & (count > 1)),  # in the one before it
@@ -149,8 +156,10 @@ def _count_class(counts: Tensor) -> Tensor:
 class Block(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
-        self.up, self.down = nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
+        self.up = nn.Linear(width, 2 * width)
+        self.down = nn.Linear(width, width)
         nn.init.zeros_(self.down.weight)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -178,20 +187,27 @@ class PastEncoder(nn.Module):
 
     def __init__(self, layout: Layout, n_covariates: int, s: GeneratorSettings) -> None:
         super().__init__()
-        self.timing, self.calendar, n = layout.timing, layout.calendar, len(layout.tokens)
+        self.timing = layout.timing
+        self.calendar = layout.calendar
+        n = len(layout.tokens)
         self.register_buffer("log_share", torch.zeros(n))
-        self.codes, self.short = CodeTable(0.05 * torch.randn(n, s.width)), CodeTable(torch.zeros(n, _SHORT))
-        self.features, self.mix = nn.Linear(N_FEATURES + 1, _SHORT), Block(_SHORT, 0.0)
-        self.scale, self.totals = nn.Linear(_SHORT, s.width), nn.Linear(_SHORT + n_covariates, s.width)
+        self.codes = CodeTable(0.05 * torch.randn(n, s.width))
+        self.short = CodeTable(torch.zeros(n, _SHORT))
+        self.features = nn.Linear(N_FEATURES + 1, _SHORT)
+        self.mix = Block(_SHORT, 0.0)
+        self.scale = nn.Linear(_SHORT, s.width)
+        self.totals = nn.Linear(_SHORT + n_covariates, s.width)
         sizes = [len(self.timing.time), 12, len(self.timing.span), len(self.timing.gap), _COUNTS, _COUNTS, _COUNTS]
-        self.numbers, self.blocks = nn.ModuleList(OrderedEmbedding(size, s.width) for size in sizes), _blocks(2, s)
+        self.numbers = nn.ModuleList(OrderedEmbedding(size, s.width) for size in sizes)
+        self.blocks = _blocks(2, s)
 
     def time_classes(self, start: Tensor, time: Tensor, gap: Tensor) -> list[Tensor]:
         t = self.timing
         return [t.time.find(time), self.calendar.months(time), t.span.find(time - start), t.gap.find(gap)]
 
     def forward(self, past: Past) -> State:
-        device, gaps = self.log_share.device, self.timing.gap.high
+        device = self.log_share.device
+        gaps = self.timing.gap.high
         seen = Ragged(*(send(field, device) for field in past.seen))
         features = recurrence_features(past, max(gaps[len(gaps) // 4], 1))
         rarity = self.log_share[seen.items, None] / 4 + 1.5
@@ -215,9 +231,13 @@ class Choices(NamedTuple):
 
 def choices_of(layout: Layout, past: Past, earliest: Tensor) -> Choices:
     """The choices for a visit that is at `earliest` or later."""
-    gap, time, begun = layout.timing.gap, layout.timing.time, past.visits[:, None] > 0
-    low, high = torch.tensor(gap.low + time.low), torch.tensor(gap.high + time.high)
-    first, last = (past.now[:, None] + low).maximum(earliest[:, None]), (past.now[:, None] + high).clamp(max=high[-1])
+    gap = layout.timing.gap
+    time = layout.timing.time
+    begun = past.visits[:, None] > 0
+    low = torch.tensor(gap.low + time.low)
+    high = torch.tensor(gap.high + time.high)
+    first = (past.now[:, None] + low).maximum(earliest[:, None])
+    last = (past.now[:, None] + high).clamp(max=high[-1])
     share = (last - first + 1).clamp(min=0) / (high - low + 1) * (begun == (torch.arange(len(low)) < len(gap)))
     may_end = begun | (share.sum(1, keepdim=True) == 0)
     share = torch.cat([may_end, share], 1)
@@ -234,21 +254,30 @@ class Denoiser(nn.Module):
 
     def __init__(self, layout: Layout, n_covariates: int, s: GeneratorSettings) -> None:
         super().__init__()
-        self.siblings, n = layout.tokens.siblings, len(layout.tokens)
-        self.codes, self.totals = CodeTable(0.05 * torch.randn(n, s.width)), nn.Linear(2 * _SHORT, s.width)
-        self.size, self.hidden = OrderedEmbedding(_COUNTS, s.width), OrderedEmbedding(_COUNTS, s.width)
-        self.blocks, self.norm = _blocks(2, s), nn.LayerNorm(s.width)
-        self.out, self.query = nn.Linear(s.width, n), nn.Linear(s.width, _SHORT)
+        self.siblings = layout.tokens.siblings
+        n = len(layout.tokens)
+        self.codes = CodeTable(0.05 * torch.randn(n, s.width))
+        self.totals = nn.Linear(2 * _SHORT, s.width)
+        self.size = OrderedEmbedding(_COUNTS, s.width)
+        self.hidden = OrderedEmbedding(_COUNTS, s.width)
+        self.blocks = _blocks(2, s)
+        self.norm = nn.LayerNorm(s.width)
+        self.out = nn.Linear(s.width, n)
+        self.query = nn.Linear(s.width, _SHORT)
         self.out.weight.data *= 0.1
         self.register_buffer("again", torch.zeros(n))
         self.register_buffer("excluded", torch.zeros(2 * n_covariates, n))
 
     def forward(self, state: State, rows: Tensor, context: Tensor, size: Tensor, visible: Ragged) -> Tensor:
         """Logits, (len(rows), tokens), for visits of the past's `rows`. All but `context` is on the host."""
-        device, seen, n = context.device, state.past.seen, self.out.out_features
+        device = context.device
+        seen = state.past.seen
+        n = self.out.out_features
         first, count = (one[visible.items] for one in self.siblings)
-        pairs, taken = spans(seen.start[rows], seen.size[rows]), spans(first, count)
-        cells, closed = pairs.owner * n + seen.items[pairs.items], visible.owner[taken.owner] * n + taken.items
+        pairs = spans(seen.start[rows], seen.size[rows])
+        taken = spans(first, count)
+        cells = pairs.owner * n + seen.items[pairs.items]
+        closed = visible.owner[taken.owner] * n + taken.items
         shown = send(torch.isin(cells, closed), device)[:, None]
         hidden = self.size(_count_class(size)) + self.hidden(_count_class(size - visible.size))
         pairs, visible = (Ragged(*(send(field, device) for field in lists)) for lists in (pairs, visible))
@@ -258,7 +287,8 @@ class Denoiser(nn.Module):
         h = self.norm(self.blocks(x))
         recurrence = (u * self.query(h).index_select(0, pairs.owner)).sum(1).float() / 2
         logits: Tensor = self.out(h).float()
-        cells, closed = send(cells, device), send(closed, device)
+        cells = send(cells, device)
+        closed = send(closed, device)
         if len(self.excluded) and not self.training:
             barred = (send(groups_of(state.past.covariates[rows]), device) @ self.excluded).float().clamp_(max=1)
             logits.view(-1).sub_(barred.view(-1).index_fill_(0, cells, 0), alpha=1e4)
@@ -271,11 +301,14 @@ class HistoryNetwork(nn.Module):
 
     def __init__(self, layout: Layout, n_covariates: int, s: GeneratorSettings) -> None:
         super().__init__()
-        self.layout, t = layout, layout.timing
-        self.encoder, self.denoiser = PastEncoder(layout, n_covariates, s), Denoiser(layout, n_covariates, s)
+        self.layout = layout
+        t = layout.timing
+        self.encoder = PastEncoder(layout, n_covariates, s)
+        self.denoiser = Denoiser(layout, n_covariates, s)
         self.times = nn.ModuleList(OrderedEmbedding(n, s.width) for n in (len(t.time), 12, len(t.span), len(t.gap)))
         self.block = Block(s.width, s.dropout)
-        self.when, self.size = nn.Linear(s.width, 1 + len(t.gap) + len(t.time)), nn.Linear(s.width, len(t.size))
+        self.when = nn.Linear(s.width, 1 + len(t.gap) + len(t.time))
+        self.size = nn.Linear(s.width, len(t.size))
         for head in (self.when, self.size):
             nn.init.zeros_(head.weight)
 
@@ -285,7 +318,8 @@ class HistoryNetwork(nn.Module):
 
     def context(self, state: State, rows: Tensor, time: Tensor) -> Tensor:
         """The state of some of the past's `rows`, given the `time` of their next visits."""
-        past, z = state.past, state.z.index_select(0, send(rows, state.z.device))
+        past = state.past
+        z = state.z.index_select(0, send(rows, state.z.device))
         begun = past.visits[rows] > 0
         classes = self.encoder.time_classes(past.start[rows].where(begun, time), time, (time - past.now[rows]) * begun)
         context: Tensor = self.block(z + sum(embed(one) for embed, one in zip(self.times, classes, strict=True)))
@@ -320,23 +354,29 @@ def draw_tokens(
 @torch.no_grad()
 def draw_visits(network: HistoryNetwork, past: Past, earliest: Tensor, generator: torch.Generator) -> Drawn:
     """The rest of each row's history, from the tick `earliest` on."""
-    layout, row, parts = network.layout, torch.arange(len(earliest)), [torch.zeros(4, 0, dtype=torch.long)]
+    layout = network.layout
+    row = torch.arange(len(earliest))
+    parts = [torch.zeros(4, 0, dtype=torch.long)]
     sizes = torch.tensor([layout.timing.size.low, layout.timing.size.high])
     for number in range(layout.timing.longest):
         if not len(row):
             break
-        state, choices = network.encoder(past), choices_of(layout, past, earliest[row])
+        state = network.encoder(past)
+        choices = choices_of(layout, past, earliest[row])
         when = draw_class(network.when_logits(state, choices), generator)
-        if not len(going := when.nonzero().flatten()):
+        going = when.nonzero().flatten()
+        if not len(going):
             break
         time = uniform_between(choices.low[going, when[going] - 1], choices.high[going, when[going] - 1], generator)
-        context, row = network.context(state, going, time), row[going]
+        context = network.context(state, going, time)
+        row = row[going]
         low, high = sizes[:, draw_class(network.size_logits(context), generator)]
         tokens = draw_tokens(network, state, going, context, uniform_between(low, high, generator), generator)
         of = tokens.owner
         parts.append(torch.stack([row[of], torch.full_like(of, number), time[of], tokens.items]))
         alive = (ragged_sum(layout.tokens.is_death[tokens.items].long(), tokens) == 0).nonzero().flatten()
-        past, row = after_visit(past.take(going), time, tokens).take(alive), row[alive]
+        past = after_visit(past.take(going), time, tokens).take(alive)
+        row = row[alive]
     events = torch.cat(parts, 1)
     owner, visit, tick, token = events[:, events[0].argsort(stable=True)].numpy()
     return Drawn(owner, np.unique(owner * layout.timing.longest + visit, return_inverse=True)[1], tick, token)

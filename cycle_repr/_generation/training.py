@@ -50,10 +50,12 @@ def mask_visits(tokens: Ragged, ranked: bool, generator: torch.Generator) -> Mas
     items = tokens.items if ranked else tokens.items[(tokens.owner + noise).argsort()]
     draws = spans(torch.zeros_like(tokens.size), tokens.size.clamp(max=DRAWS))
     offset = torch.rand(len(tokens.size), generator=generator, dtype=torch.float64)[draws.owner]
-    size, start = tokens.size[draws.owner], tokens.start[draws.owner]
+    size = tokens.size[draws.owner]
+    start = tokens.start[draws.owner]
     stride = size.double() / draws.size[draws.owner]
     k = ((draws.items + offset) * stride).long().minimum(size - 1)
-    visible, targets = spans(start, k), spans(start + k, torch.ones_like(k) if ranked else size - k)
+    visible = spans(start, k)
+    targets = spans(start + k, torch.ones_like(k) if ranked else size - k)
     weight = (stride / targets.size).float()[targets.owner]
     visible, targets = (lists._replace(items=items[lists.items]) for lists in (visible, targets))
     return Masked(draws.owner, visible, targets, weight)
@@ -86,9 +88,12 @@ class VisitExamples:
         return self  # batches are put together on the host
 
     def batch(self, rows: Tensor, generator: torch.Generator) -> Step:
-        h, owner, end = self.histories, self.owner[rows], self.end[rows]
+        h = self.histories
+        owner = self.owner[rows]
+        end = self.end[rows]
         going = (end < h.visit_bounds[owner + 1]).nonzero().flatten()
-        past, tokens = past_until(h, owner, end, self.covariates.features(owner)), tokens_of(h, end[going])
+        past = past_until(h, owner, end, self.covariates.features(owner))
+        tokens = tokens_of(h, end[going])
         return Step(past, going, h.time[end[going]], tokens, mask_visits(tokens, self.ranked, generator))
 
     def fingerprint(self) -> str:
@@ -101,7 +106,8 @@ def split_examples(
     layout: Layout, h: Histories, covariates: CovariateRows, generator: torch.Generator
 ) -> tuple[VisitExamples, VisitExamples]:
     """The examples to train on, and those of the held-out subjects."""
-    n, dead = len(h.visit_bounds) - 1, layout.tokens.is_death[h.tokens.long()].nonzero().flatten()
+    n = len(h.visit_bounds) - 1
+    dead = layout.tokens.is_death[h.tokens.long()].nonzero().flatten()
     alive = torch.ones(n, dtype=torch.long)
     alive[h.owner[torch.searchsorted(h.token_bounds, dead, right=True) - 1]] = 0
     steps = spans(h.visit_bounds[:-1], h.visit_bounds.diff() + alive)
@@ -115,15 +121,18 @@ def split_examples(
 # %% ../../nbs/library/generation/training.ipynb #efcba324
 def targets_of(layout: Layout, step: Step) -> tuple[Tensor, Tensor]:
     """The class of each row's time, where 0 is the end, and the class of each visit's size."""
-    past, t = step.past, layout.timing
-    gap, first = t.gap.find(step.time - past.now[step.rows]), len(t.gap) + t.time.find(step.time)
+    past = step.past
+    t = layout.timing
+    gap = t.gap.find(step.time - past.now[step.rows])
+    first = len(t.gap) + t.time.find(step.time)
     when = torch.zeros_like(past.now).index_copy(0, step.rows, 1 + gap.where(past.visits[step.rows] > 0, first))
     return when, t.size.find(step.tokens.size)
 
 
 def logits_of(network: HistoryNetwork, state: State, step: Step) -> tuple[Tensor, Tensor, Tensor]:
     """For each row's time, each visit's size, and each masking's hidden codes."""
-    context, m = network.context(state, step.rows, step.time), step.masked
+    context = network.context(state, step.rows, step.time)
+    m = step.masked
     each = context.index_select(0, send(m.visit, context.device))
     return (
         network.when_logits(state, choices_of(network.layout, step.past, step.past.now)),
@@ -140,7 +149,9 @@ class HistoryObjective(Objective):
         self.network = network
 
     def losses(self, state: State, step: Step) -> dict[str, Tensor]:
-        (when, size, codes), device, m = logits_of(self.network, state, step), state.z.device, step.masked
+        (when, size, codes) = logits_of(self.network, state, step)
+        device = state.z.device
+        m = step.masked
         right_when, right_size = (send(classes, device) for classes in targets_of(self.network.layout, step))
         cells = send(m.targets.owner * codes.shape[1] + m.targets.items, device)
         terms = -codes.log_softmax(1).flatten().index_select(0, cells) * send(m.weight, device)
@@ -159,8 +170,10 @@ class HistoryObjective(Objective):
 # %% ../../nbs/library/generation/training.ipynb #5f3155d3
 @torch.no_grad()
 def start_from_frequencies(network: HistoryNetwork, h: Histories) -> None:
-    t, later = network.layout.timing, h.owner.diff() == 0
-    ends, first = torch.zeros(len(h.visit_bounds) - 1, dtype=torch.long), h.time[h.visit_bounds[:-1]]
+    t = network.layout.timing
+    later = h.owner.diff() == 0
+    ends = torch.zeros(len(h.visit_bounds) - 1, dtype=torch.long)
+    first = h.time[h.visit_bounds[:-1]]
     when = torch.cat([ends, 1 + t.gap.find(h.time.diff()[later]), 1 + len(t.gap) + t.time.find(first)])
     heads = {network.when: when, network.size: t.size.find(h.token_bounds.diff()), network.denoiser.out: h.tokens}
     for head, classes in heads.items():
@@ -175,7 +188,8 @@ def _counts(network: HistoryNetwork, step: Step) -> list[Tensor]:
         torch.stack([right.bincount(minlength=logits.shape[1]), logits.softmax(1).sum(0)])
         for logits, right in zip(heads, targets_of(network.layout, step), strict=True)
     ]
-    m, seen = step.masked, step.past.take(step.rows[step.masked.visit]).seen
+    m = step.masked
+    seen = step.past.take(step.rows[step.masked.visit]).seen
     observed = torch.zeros_like(codes).index_put_((m.targets.owner, m.targets.items), m.weight)
     both = observed, codes.softmax(1).mul_(ragged_sum(m.weight, m.targets)[:, None])
     again = torch.stack([seen.items.bincount(one[seen.owner, seen.items], codes.shape[1]) for one in both])
@@ -200,7 +214,8 @@ def calibrate(network: HistoryNetwork, parts: list[VisitExamples], generator: to
 # %% ../../nbs/library/generation/training.ipynb #63d5c46d
 @torch.no_grad()
 def exclude_codes(network: HistoryNetwork, h: Histories, covariates: CovariateRows, min_count: int) -> None:
-    owners, tokens = h.owner.repeat_interleave(h.novel_bounds.diff()), h.novel.long()
+    owners = h.owner.repeat_interleave(h.novel_bounds.diff())
+    tokens = h.novel.long()
     observed = torch.zeros_like(network.denoiser.excluded.T)
     for some in torch.split(torch.arange(len(tokens)), 20_000):
         observed.index_add_(0, tokens[some], groups_of(covariates.features(owners[some])))

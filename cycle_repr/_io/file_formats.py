@@ -90,7 +90,8 @@ class TableReader:
 
     def _batches(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
         counts = Counter(self.columns)
-        if twice := [column for column in columns if counts[column] > 1]:
+        twice = [column for column in columns if counts[column] > 1]
+        if twice:
             raise InputError(f"{self.name}: Two columns are named {twice[0]!r}. Rename one.")
         with parsing(self.name):
             for batch in self.fetch([self.columns.index(column) for column in columns], rows):
@@ -231,7 +232,8 @@ def _open_sheet(sheet: pd.DataFrame, path: Path, skip_rows: int) -> TableReader:
 
     def fetch(positions: list[int], _: int | None) -> Iterator[pd.DataFrame]:
         cells = sheet.loc[kept[ROW].to_numpy(), positions]
-        if (unknown := cells.isna().any(axis=1)).any():
+        unknown = cells.isna().any(axis=1)
+        if unknown.any():
             raise InputError(
                 f"Row {unknown.idxmax()} has a formula that was never calculated. Open the workbook and save it again."
             )
@@ -279,7 +281,9 @@ def _open_parquet(source: Path | pa.Buffer, path: Path, packed: int, partition: 
     names = stored + [name for name in constants if name not in stored]
 
     def fetch(positions: list[int], rows: int | None) -> Iterator[pd.DataFrame]:
-        wanted, start, size = [names[at] for at in positions], 0, 0
+        wanted = [names[at] for at in positions]
+        start = 0
+        size = 0
         on_disk = [name for name in wanted if name in stored]
         with pq.ParquetFile(source, pre_buffer=False) as file:
             if rows is None and (count := file.metadata.num_rows) > MAX_ROWS:
@@ -295,7 +299,8 @@ def _open_parquet(source: Path | pa.Buffer, path: Path, packed: int, partition: 
 # %% ../../nbs/library/io/file_formats.ipynb #5194e7b9
 def _read_stata(data: bytes, packed: int) -> pd.DataFrame:
     """Stata stores a repeated long text once, so the rows are measured in parts that are safe to decode."""
-    longest, size = max(map(len, data.partition(b"<strls>")[2].split(b"\0"))) + 1, 0
+    longest = max(map(len, data.partition(b"<strls>")[2].split(b"\0"))) + 1
+    size = 0
     parts: list[pd.DataFrame] = []
     with pd.read_stata(io.BytesIO(data), convert_categoricals=False, iterator=True) as reader, suppress(StopIteration):
         while not parts or len(parts[-1]):

@@ -489,7 +489,8 @@ def find_table(
 ) -> tuple[TextFile, dict[int, list[str]], int]:
     """The `file` with its delimiter, its first rows, and the number of its header."""
     head = file.head()
-    if stated := re.match(r'(?i)"?sep=([^"\r\n])"?\1*[\r\n]', head):
+    stated = re.match(r'(?i)"?sep=([^"\r\n])"?\1*[\r\n]', head)
+    if stated:
         return find_table(replace(file, skip_rows=file.skip_rows + 1), delimiter or stated[1], decimal)
     file = replace(file, delimiter=delimiter or _find_delimiter(head))
     rows = file.first_rows(head)

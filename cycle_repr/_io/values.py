@@ -82,7 +82,8 @@ def first_of(offenders: pd.Series) -> str:
 # %% ../../nbs/library/io/values.ipynb #d49be45e
 def is_number(text: pd.Series, mark: str) -> pd.Series:
     """Tell which texts are numbers with the decimal `mark`."""
-    group, point = f"[{',' if mark == '.' else '.'}'’ \u00a0\u202f]", re.escape(mark)
+    group = f"[{',' if mark == '.' else '.'}'’ \u00a0\u202f]"
+    point = re.escape(mark)
     whole = f"(?:0|[1-9][0-9]{{0,17}}|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}}){{1,5}})"
     return text.str.fullmatch(f"[-+−]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?")
 
@@ -170,7 +171,8 @@ def _year_first(text: pd.Series, parts: pd.DataFrame, name: str) -> pd.Series:
         wrong = first_of(text[min(failures, key=np.sum)])
         raise InputError(f"Column {name!r} has {wrong}, which is no date in the order of the others. Mend it.")
     for other in possible[1:]:
-        if (differ := other != possible[0]).any():
+        differ = other != possible[0]
+        if differ.any():
             form = "%y" if len(parts[2].iloc[0]) == 2 else "%Y"
             raise InputError(
                 f"Column {name!r} has {first_of(text[differ])}, in which day and month can't be told apart. "
@@ -190,9 +192,11 @@ _PLAIN_DATE = (
 # %% ../../nbs/library/io/values.ipynb #89ff8398
 def _from_text(text: pd.Series, name: str) -> pd.Series:
     text = text.str.replace(r"(?:GMT|UTC)([+-]\d)", r"\1", regex=True)  # dateutil would turn the sign around
-    if (zoned := text.str.contains(ZONED)).any() and not zoned.all():
+    zoned = text.str.contains(ZONED)
+    if zoned.any() and not zoned.all():
         raise InputError(f"Column {name!r} has times with a zone, but {first_of(text[~zoned])} has none. Give it one.")
-    if (short := text.str.match(_SHORT_DATE)).any():
+    short = text.str.match(_SHORT_DATE)
+    if short.any():
         text = text.mask(short, _year_first(text[short], text[short].str.extract(_SHORT_DATE).fillna(""), name))
     text = text.str.replace(r"([A-Za-z]{3}\d{2,4}):", r"\1 ", regex=True)  # SAS writes 25APR2019:10:30:00
     text = text.str.replace(r"(:\d\d\.\d{6})\d+", r"\1", regex=True)  # nanoseconds would put 9999 out of range
@@ -224,7 +228,8 @@ def _check_centuries(text: pd.Series, dates: pd.Series, name: str, date_format: 
         return
     ahead = dates.dt.year > max(pd.Timestamp.now().year, 2040 if date_format else 0)
     ahead &= ~text.str.match(r"\d{4}-")  # which is a year in full
-    if len(short := text[ahead][[f"{y}" not in t for y, t in zip(dates[ahead].dt.year, text[ahead], strict=True)]]):
+    short = text[ahead][[f"{y}" not in t for y, t in zip(dates[ahead].dt.year, text[ahead], strict=True)]]
+    if len(short):
         raise InputError(
             f"Column {name!r} has {first_of(short)}, whose century can't be told. Write years in full; or, if all "
             "are from 1969 to 2040, pass a date_format with %y."
@@ -234,19 +239,22 @@ def _check_centuries(text: pd.Series, dates: pd.Series, name: str, date_format: 
 def _parse_distinct(values: pd.Series, name: str, date_format: str | None) -> pd.Series:
     """Parse distinct values, and leave out the missing ones."""
     if values.dtype.kind in "iuf" and date_format is None:
-        if (endless := values.isin([np.inf, -np.inf])).any():
+        endless = values.isin([np.inf, -np.inf])
+        if endless.any():
             raise InputError(f"Column {name!r} has {first_of(values[endless])}. Times must be finite.")
         return compact_dates(values.dropna().astype("float64" if values.dtype.kind == "f" else "int64"), name)
     text = as_text(values)
     known = ~text.str.upper().isin(MISSING_WORDS)
-    values, text = values[known], text[known]
+    values = values[known]
+    text = text[known]
     numeric = text.str.fullmatch(r"[+-]?(?:[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
     if date_format is None:
         marks = ["."] if numeric.all() else [mark for mark in ".," if is_number(text, mark).all()]
         if len(marks) == 1:
             return _parse_distinct(as_numbers(text, marks[0]), name, None)
     dates = _from_text(text, name) if date_format is None else _with_format(values, text, date_format)
-    if (failed := dates.isna()).any():
+    failed = dates.isna()
+    if failed.any():
         wrong = ~numeric if numeric.mean() > 0.5 and date_format is None else failed
         like = f"pattern {date_format!r}" if date_format else "rest. Give all dates or all numbers, or pass date_format"
         raise InputError(f"Column {name!r} has {first_of(text[wrong])}, which is not a time like the {like}.")
@@ -342,7 +350,8 @@ def check_times(values: Any, name: str = "time") -> pd.Series:
     """Read a column as dates or as numbers, with none missing. A Series keeps its index."""
     column = pd.Series(values)
     times = parse_zoned_times(column.reset_index(drop=True), name)
-    if (missing := times.isna()).any():
+    missing = times.isna()
+    if missing.any():
         raise InputError(
             f"Column {name!r} is empty in row {missing.idxmax()} ({missing.sum():,} in all). Fill or drop it."
         )

@@ -50,7 +50,8 @@ _DISK_ERRORS = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path to write to, and rename it to `path` if the block ends without an error."""
-    target, created = Path(path), False
+    target = Path(path)
+    created = False
     check_file(target)
     partial = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
     try:
@@ -66,7 +67,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except InputError:
         raise
     except Exception as error:
-        if reason := next((text for text in _DISK_ERRORS if text in str(error)), None):
+        reason = next((text for text in _DISK_ERRORS if text in str(error)), None)
+        if reason:
             raise WriteError(f"Can't write {target}: {reason}. Make room, or choose another place.") from error
         if isinstance(error, OSError) and not created:
             raise WriteError(f"Can't write {target}: {error.strerror}. Choose another place.") from error
@@ -94,7 +96,8 @@ def _checked_texts(target: Path, column: Any, values: pd.Series) -> list[str]:
     form = target.suffix.lower()
     others = values.unique() if values.dtype.kind not in "iufbmM" else []
     texts = [str(column), *(value for value in others if isinstance(value, str))]
-    if found := _UNWRITABLE.get(form, _UNWRITABLE[".csv"]).search("\n".join(texts)):
+    found = _UNWRITABLE.get(form, _UNWRITABLE[".csv"]).search("\n".join(texts))
+    if found:
         problem = f"a control character or escape, {found[0]!a}"
     elif form == ".xlsx" and max(len(text.encode("utf-16-le")) for text in texts) > 2 * 32_767:
         problem = "a text of over 32,767 characters"

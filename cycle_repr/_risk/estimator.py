@@ -149,11 +149,13 @@ def _read(fitted: FittedRisk, events: pd.DataFrame, at: pd.DataFrame | None, tab
     """The rows of checked inputs, read as the training rows were."""
     whole = row_events(events, at)
     past = within_lookback(whole, fitted.scope.lookback)
-    if cut := np.count_nonzero(past.first > whole.first):
+    cut = np.count_nonzero(past.first > whole.first)
+    if cut:
         logging.getLogger(__name__).info(
             "%s rows reach further back than the training rows did, and their older events aren't read.", f"{cut:,}"
         )
-    known, summaries = _known(past, table if fitted.coding.names else None), fitted.summariser.transform(past)
+    known = _known(past, table if fitted.coding.names else None)
+    summaries = fitted.summariser.transform(past)
     rows = _network_rows(
         fitted.pretrained,
         past,
@@ -172,7 +174,8 @@ def _read_for_training(
     model: Model, past: RowEvents, scope: Scope, table: pd.DataFrame | None, horizon: float | None
 ) -> tuple[_Inputs, Summariser, SummaryScale]:
     """The training rows, and the summaries that were chosen for them. Their codes join the vocabulary."""
-    vocabulary, known = model.vocabulary, _known(past, table)
+    vocabulary = model.vocabulary
+    known = _known(past, table)
     summariser = learn_summaries(past, scope.lookback or 0, horizon, vocabulary.icd_length, vocabulary.long_e_codes)
     summaries = summariser.transform(past)
     scale = learn_scale(summariser, summaries)
@@ -182,8 +185,11 @@ def _read_for_training(
     return _Inputs(past, known, summaries, rows), summariser, scale
 
 # %% ../../nbs/library/risk/estimator.ipynb #cf6ef0b2
-_EVENTS_READ, _USUAL_BATCH = 12_000_000, 256  # in pretraining on pooled histories
-_LEAST_STEPS, _MOST_STEPS = 100, 1_000
+# In pretraining on pooled histories.
+_EVENTS_READ = 12_000_000
+_USUAL_BATCH = 256
+_LEAST_STEPS = 100
+_MOST_STEPS = 1_000
 
 
 def _for_pooled(encoder: CycleEncoder, events: pd.DataFrame, period: float) -> None:
@@ -214,7 +220,8 @@ def _in_order(cohort: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../nbs/library/risk/estimator.ipynb #b19cf64b
 def _examples(rows: RiskRows, cohort: pd.DataFrame, fold: Tensor, members: int) -> RiskExamples:
-    pasts, weight = rows.pasts, torch.tensor(np.broadcast_to(cohort.get("sample_weight", 1.0), len(cohort)))
+    pasts = rows.pasts
+    weight = torch.tensor(np.broadcast_to(cohort.get("sample_weight", 1.0), len(cohort)))
     cuts = Cuts(pasts.owner, pasts.end, torch.tensor(cohort["label"].to_numpy(np.float32)), pasts.now)
     histories = HistoryExamples(pasts.histories, cuts, rows.model.nets.settings.caps, pasts.covariates)
     return RiskExamples(histories, rows.head, (weight / weight.mean()).float(), fold, members)
@@ -229,11 +236,13 @@ def _calibrated(
     share = torch.where(label[some], label.sum() / label[some].sum(), (~label).sum() / (~label[some]).sum())
     of_networks = held_out_logits(fitted.network, examples, some).double().numpy()
     truth = label[some].numpy(), (examples.weight[some] * share).double().numpy()
-    of_trees, shortfall = of_trees[some.numpy()], fitted.scope.shortfall(past)[some.numpy()]
+    of_trees = of_trees[some.numpy()]
+    shortfall = fitted.scope.shortfall(past)[some.numpy()]
     if fitted.trees.models:
         slope, weight, intercept = blend(of_networks, of_trees, *truth)
     else:
-        (slope, intercept), weight = platt_scaling(of_networks, *truth), 0.0
+        (slope, intercept) = platt_scaling(of_networks, *truth)
+        weight = 0.0
     factor, trend, level = with_trend(slope * of_networks + weight * of_trees + intercept, shortfall, *truth)
     fitted.network.calibration.copy_(torch.tensor([factor * slope, factor * intercept + level]))
     return fitted._replace(trees=replace(fitted.trees, weight=factor * weight), trend=trend)
@@ -247,13 +256,16 @@ def _base(fitted: FittedRisk, inputs: _Inputs, order: Tensor) -> float:
 def _trees(inputs: _Inputs, examples: RiskExamples, s: RiskSettings, seed: int) -> tuple[Trees, NDArray[np.float64]]:
     if not s.tree_rounds:
         return Trees([]), np.zeros(len(examples))
-    label, weight, fold = examples.pasts.cuts.label.numpy() > 0, examples.weight.double().numpy(), examples.fold.numpy()
+    label = examples.pasts.cuts.label.numpy() > 0
+    weight = examples.weight.double().numpy()
+    fold = examples.fold.numpy()
     return fit_trees(inputs.for_trees, label, weight, fold, rounds=s.tree_rounds, random_state=seed)
 
 # %% ../../nbs/library/risk/estimator.ipynb #83d03fdd
 def _seen(encoder: CycleEncoder, events: pd.DataFrame, cohort: pd.DataFrame) -> dict[str, Any]:
     """Who was trained on, and until when. Neither is known unless the encoder's is."""
-    subjects, until = encoder.seen_, encoder._seen_until
+    subjects = encoder.seen_
+    until = encoder._seen_until
     return {
         "seen_": None if subjects is None else subjects.union(subject_keys(cohort["subject"].drop_duplicates())),
         "_seen_until": None if until is None else max(until, known_until(events, cohort)),
@@ -272,8 +284,10 @@ def _job(
 ) -> TrainingJob:
     horizon = s.horizon_days or (window_days(cohort) or (None, None))[1]
     inputs, summariser, scale = _read_for_training(encoder.model_, past, scope, table, horizon)
-    rows, usual = inputs.rows, learn_usual(inputs.variables(summariser), inputs.rows.model.vocabulary)
-    examples, coding = _examples(rows, cohort, fold, s.members), rows.head.covariates.coding
+    rows = inputs.rows
+    usual = learn_usual(inputs.variables(summariser), inputs.rows.model.vocabulary)
+    examples = _examples(rows, cohort, fold, s.members)
+    coding = rows.head.covariates.coding
     trees, of_trees = _trees(inputs, examples, s, seed)
     order = torch.randperm(len(fold), generator=torch.Generator().manual_seed(seed_for(seed, "order")))
     with seeded_weights(seed):
@@ -334,7 +348,8 @@ class RiskModel(Estimator):
     history_: pd.DataFrame  # the losses at every step of fine-tuning
     training_: dict[str, int]  # how many subjects, rows, cases and steps there were
     seen_: pd.Index | None  # the subjects that it or its encoder was fitted on; None if that isn't known
-    _kind, _schema = "RiskModel", SCHEMA
+    _kind = "RiskModel"
+    _schema = SCHEMA
 
     def __init__(
         self,
@@ -345,8 +360,11 @@ class RiskModel(Estimator):
         device: str = "auto",  # a GPU if there is one; or "cpu", "cuda", "cuda:N"
         random_state: int = 0,  # the seed of fine-tuning, and of the default encoder
     ) -> None:
-        self.encoder, self.max_steps, self.settings = encoder, max_steps, settings
-        self.device, self.random_state = device, random_state
+        self.encoder = encoder
+        self.max_steps = max_steps
+        self.settings = settings
+        self.device = device
+        self.random_state = random_state
 
     @warning_once
     def fit(
@@ -359,10 +377,13 @@ class RiskModel(Estimator):
         progress: bool = True,  # show progress bars
     ) -> Self:
         """Pretrain the encoder unless it is fitted, fine-tune it and grow trees on the labels, and blend the two."""
-        (settings, seed), encoder, checked = self._checked_arguments(), self._own_encoder(), check_events(events)
+        (settings, seed) = self._checked_arguments()
+        encoder = self._own_encoder()
+        checked = check_events(events)
         warn_of_unused_columns(events)
         cohort = _in_order(check_cohort(cohort, checked))
-        table, fold = check_covariates(covariates, checked, cohort), _folds(cohort, settings.members, seed)
+        table = check_covariates(covariates, checked, cohort)
+        fold = _folds(cohort, settings.members, seed)
         stages = [checkpoint and Path(checkpoint, stage) for stage in ("pretraining", "fine-tuning")]
         past = row_events(checked, cohort)
         scope = learn_scope(past, settings.lookback_days)
@@ -370,7 +391,8 @@ class RiskModel(Estimator):
             _pretrained(encoder, checked, table, scope.period, checkpoint=stages[0], progress=progress)
         check_time_kind(checked, encoder.model_.times)
         check_columns(table, encoder.model_.covariates, warn=False)
-        past, settings = within_lookback(past, scope.lookback), self._with_max_steps(sized(settings, len(cohort)))
+        past = within_lookback(past, scope.lookback)
+        settings = self._with_max_steps(sized(settings, len(cohort)))
         return self._train(_job(encoder, past, scope, table, cohort, fold, settings, seed), stages[1], progress)
 
     @warning_once
@@ -414,8 +436,10 @@ class RiskModel(Estimator):
         top: int = 12,  # how many codes and covariates to show
     ) -> Figure:
         """One subject's timeline, with what each code and covariate contributes to their risk."""
-        top, inputs = whole_number("top", top, 1, 200), self._inputs(events, at, covariates, allow_shift=True)
-        if len(rows := inputs.past.at) != 1:
+        top = whole_number("top", top, 1, 200)
+        inputs = self._inputs(events, at, covariates, allow_shift=True)
+        rows = inputs.past.at
+        if len(rows) != 1:
             raise InputError(f"A timeline shows one row, not {len(rows):,}. Give at=cohort.iloc[[i]].")
         return plot_timeline(self._contributions(inputs), row_index(rows)[0][1], self.base_, top)
 
@@ -488,7 +512,9 @@ class RiskModel(Estimator):
 
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
         self.encoder_, self.model_ = unpack_risk(description, tensors, self.settings_, self.device)
-        self.encoder, self.base_, self.covariates_ = clone(self.encoder_), description["base"], self.model_.coding.names
+        self.encoder = clone(self.encoder_)
+        self.base_ = description["base"]
+        self.covariates_ = self.model_.coding.names
 
 # %% ../../nbs/library/risk/estimator.ipynb #b5bacc8d
 def _rows(X: Any) -> pd.DataFrame:
@@ -506,7 +532,8 @@ class SubjectKFold(BaseCrossValidator):  # type: ignore[misc]
         *,
         random_state: int = 0,  # the seed of the shuffle
     ) -> None:
-        self.n_splits, self.random_state = n_splits, random_state
+        self.n_splits = n_splits
+        self.random_state = random_state
 
     def get_n_splits(
         self,
@@ -524,7 +551,8 @@ class SubjectKFold(BaseCrossValidator):  # type: ignore[misc]
         groups: Any = None,  # not needed; if given, it must be the subjects
     ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """The positions of the training rows and of the test rows, for each fold."""
-        (subject, keys), folds = number_subjects(_rows(X)["subject"]), self.get_n_splits()
+        (subject, keys) = number_subjects(_rows(X)["subject"])
+        folds = self.get_n_splits()
         rng = np.random.default_rng(whole_number("random_state", self.random_state, 0))
         if groups is not None and not subject_keys(groups).equals(keys[subject]):
             raise InputError("SubjectKFold groups by subject, and groups is something else. Use GroupKFold for that.")
@@ -541,7 +569,8 @@ def _binary(y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The two classes in order, and whether each row is of the second."""
     if np.shape(y) != (rows,) or pd.isna(y := np.asarray(y)).any():
         raise InputError(f"y must have one label for each of the {rows:,} rows, with none missing.")
-    if len(classes := np.unique(y)) != 2:
+    classes = np.unique(y)
+    if len(classes) != 2:
         raise InputError(f"y must have two classes, and has {len(classes):,}.")
     return classes, y == classes[1]
 
@@ -550,7 +579,8 @@ def _of_subjects(
     rows: pd.DataFrame, events: pd.DataFrame, covariates: Covariates
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """The events of the subjects in `rows`, and their covariates, if there are any, as a keyword argument."""
-    checked, subjects = check_events(events), subject_keys(rows["subject"].drop_duplicates())
+    checked = check_events(events)
+    subjects = subject_keys(rows["subject"].drop_duplicates())
     warn_of_unused_columns(events)
     table = check_covariates(covariates, checked, check_cohort(rows, checked, labelled=False))
     known = {} if table is None else {"covariates": table[table["subject"].isin(subjects)]}
@@ -568,7 +598,8 @@ class _OverCohort(BaseEstimator):  # type: ignore[misc]
     seen_: pd.Index  # the subjects of the training rows, and any others that a fitted encoder was known to have seen
 
     def __sklearn_clone__(self) -> Self:
-        given, shell = self.get_params(deep=False), copy.copy(self)
+        given = self.get_params(deep=False)
+        shell = copy.copy(self)
         kept = {name: given[name] for name in ("events", "covariates")}
         if hasattr(given.get("encoder"), "seen_"):
             kept["encoder"] = copy.deepcopy(given["encoder"])
@@ -582,7 +613,8 @@ class _OverCohort(BaseEstimator):  # type: ignore[misc]
             raise NotFitted(f"This {type(self).__name__} isn't fitted. Call fit.")
 
     def _remember(self, rows: pd.DataFrame, model: Any) -> None:
-        seen, self._training_rows = getattr(model, "seen_", None), _row_keys(rows)
+        seen = getattr(model, "seen_", None)
+        self._training_rows = _row_keys(rows)
         if seen is None and not self.allow_seen:
             raise InputError(
                 "The encoder was saved without its subjects, so it may have seen those to be tested. Save it with "
@@ -618,8 +650,11 @@ class CohortTransformer(TransformerMixin, _OverCohort):  # type: ignore[misc]
         allow_seen: bool = False,  # also transform new rows of subjects that it was fitted on
         allow_shift: bool = False,  # also transform a batch whose categories are plainly not those of training
     ) -> None:
-        self.encoder, self.events, self.covariates = encoder, events, covariates
-        self.allow_seen, self.allow_shift = allow_seen, allow_shift
+        self.encoder = encoder
+        self.events = events
+        self.covariates = covariates
+        self.allow_seen = allow_seen
+        self.allow_shift = allow_shift
 
     def fit(
         self,
@@ -629,7 +664,8 @@ class CohortTransformer(TransformerMixin, _OverCohort):  # type: ignore[misc]
         """Fit the encoder on the whole histories of the subjects in `X`, and of no one else."""
         if isinstance(self.encoder, type) or not hasattr(self.encoder, "transform"):
             raise InputError(f"encoder must be an encoder, such as CycleEncoder(), not {type(self.encoder).__name__}.")
-        rows, encoder = _rows(X), copy.deepcopy(self.encoder)
+        rows = _rows(X)
+        encoder = copy.deepcopy(self.encoder)
         if not hasattr(encoder, "seen_"):
             events, known = _of_subjects(rows, self.events, self.covariates)
             accepted = inspect.signature(encoder.fit).parameters
@@ -638,10 +674,8 @@ class CohortTransformer(TransformerMixin, _OverCohort):  # type: ignore[misc]
             encoder.fit(events, **known, **({"progress": False} if "progress" in accepted else {}))
         self._remember(rows, encoder)
         with warnings.catch_warnings(action="ignore"):  # `transform` gives them
-            self.encoder_, self._columns = (
-                encoder,
-                encoder.transform(self.events, **self._arguments(X.iloc[:1])).columns,
-            )
+            self.encoder_ = encoder
+            self._columns = encoder.transform(self.events, **self._arguments(X.iloc[:1])).columns
         return self
 
     def transform(
@@ -687,8 +721,11 @@ class CohortClassifier(ClassifierMixin, _OverCohort):  # type: ignore[misc]
         allow_seen: bool = False,  # also predict new rows of subjects that it was fitted on
         allow_shift: bool = False,  # also predict a batch that is plainly unlike the training rows
     ) -> None:
-        self.model, self.events, self.covariates = model, events, covariates
-        self.allow_seen, self.allow_shift = allow_seen, allow_shift
+        self.model = model
+        self.events = events
+        self.covariates = covariates
+        self.allow_seen = allow_seen
+        self.allow_shift = allow_shift
 
     def fit(
         self,
@@ -707,7 +744,8 @@ class CohortClassifier(ClassifierMixin, _OverCohort):  # type: ignore[misc]
             rows = rows.assign(sample_weight=np.asarray(sample_weight))
         events, known = _of_subjects(rows, self.events, self.covariates)
         model = clone(self.model).fit(events, rows.assign(label=label), **known, progress=False)
-        self.model_, self.classes_ = model, classes
+        self.model_ = model
+        self.classes_ = classes
         self._remember(rows, model)
         return self
 

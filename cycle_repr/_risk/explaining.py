@@ -46,7 +46,10 @@ def integrated_gradients(
             gradients = torch.autograd.grad(f(w).sum(), w, materialize_grads=True)
             parts = [part + share / 2 * gradient for part, gradient in zip(parts, gradients, strict=True)]
     with torch.no_grad():
-        outline, whole, owner, found = f(weights(0.0)), f(weights(1.0)), torch.cat(owners), torch.cat(parts)
+        outline = f(weights(0.0))
+        whole = f(weights(1.0))
+        owner = torch.cat(owners)
+        found = torch.cat(parts)
     total, size = (torch.zeros_like(whole).index_add_(0, owner, values) for values in (found, found.abs()))
     found = found + found.abs() * ((whole - outline - total) / size.clamp(min=1e-12))[owner]
     return list(torch.split(found, [len(part) for part in parts])), outline
@@ -58,9 +61,11 @@ def _head_columns(rows: RiskRows) -> int:
 
 
 def _faded(rows: RiskRows, network: RiskNetwork, batch: RiskBatch, weights: list[Tensor]) -> Tensor:
-    coding, visits = rows.head.covariates.coding, batch.visits
+    coding = rows.head.covariates.coding
+    visits = batch.visits
     by_column = weights[2].view(len(visits.length), _head_columns(rows))
-    if (own := rows.model.coding) is not None and visits.covariates is not None:
+    own = rows.model.coding
+    if own is not None and visits.covariates is not None:
         column = torch.tensor([coding.names.index(name) for name in own.names])[own.layout[0]]
         visits = visits._replace(covariates=visits.covariates * by_column[:, column])
     column = torch.cat([coding.layout[0], torch.arange(len(coding.names), _head_columns(rows)).repeat_interleave(2)])
@@ -83,7 +88,9 @@ def mean_outline(network: RiskNetwork, rows: RiskRows) -> float:
     return float(torch.cat(outlines).mean())
 
 # %% ../../nbs/library/risk/explaining.ipynb #b8582f79
-OUTLINE, ALL_VALUES, ABSENT = "(length and timing)", "(all values together)", "(other codes not recorded)"
+OUTLINE = "(length and timing)"
+ALL_VALUES = "(all values together)"
+ABSENT = "(other codes not recorded)"
 
 
 def _code_names(pairs: pd.DataFrame) -> list[str]:
@@ -113,8 +120,11 @@ def _summary_variables(fitted: FittedRisk) -> list[tuple[str, str]]:
 # %% ../../nbs/library/risk/explaining.ipynb #45989602
 def _visits_of(rows: RiskRows, chunk: slice, batch: RiskBatch) -> Tensor:
     """The position in the histories of the visit of each code's weight."""
-    h, owner, end = rows.pasts.histories, rows.pasts.owner[chunk], rows.pasts.end[chunk]
-    kept, first = spans(*rows.model.nets.settings.caps.window(h, owner, end)), h.novel_bounds[h.visit_bounds[owner]]
+    h = rows.pasts.histories
+    owner = rows.pasts.owner[chunk]
+    end = rows.pasts.end[chunk]
+    kept = spans(*rows.model.nets.settings.caps.window(h, owner, end))
+    first = h.novel_bounds[h.visit_bounds[owner]]
     novel = spans(first, h.novel_bounds[end] - first).items
     return torch.cat(
         [kept.items[batch.visits.codes.owner.cpu()], torch.searchsorted(h.novel_bounds, novel, right=True) - 1]
@@ -133,7 +143,8 @@ def _of_networks(fitted: FittedRisk, rows: RiskRows, device: torch.device) -> pd
     variables += [summaries[column] for column in fitted.scale.columns]
     found = [torch.empty(4, 0, dtype=torch.float64)]
     for chunk, batch, ready in rows.batches(fitted.network, device):
-        owners, each = _owners(rows, batch), torch.arange(len(batch.covariates))
+        owners = _owners(rows, batch)
+        each = torch.arange(len(batch.covariates))
         parts, outline = integrated_gradients(partial(_faded, rows, ready, batch), owners)
         columns = torch.arange(len(tokens), len(variables)).repeat(len(each))
         fields = (
@@ -172,7 +183,8 @@ def _recorded(model: Model, past: RowEvents) -> pd.DataFrame:
     values = gathered(
         events.dropna(), value=STATISTICS["last"], least=STATISTICS["least"], greatest=STATISTICS["greatest"]
     )
-    table, names = times.merge(values, how="left"), np.array(_code_names(tokens.to_frame(name=["system", "code"])))
+    table = times.merge(values, how="left")
+    names = np.array(_code_names(tokens.to_frame(name=["system", "code"])))
     return table.assign(kind="code", feature=names[table["code"]]).drop(columns="code")
 
 # %% ../../nbs/library/risk/explaining.ipynb #fa9aa6ed
@@ -196,7 +208,8 @@ def contributions(
     table = table.groupby([*_VARIABLE, "time"], as_index=False, dropna=False)["contribution"].sum()
     table = table.merge(_recorded(rows.model, past), how="left", on=_VARIABLE)
     last = table.groupby(_VARIABLE)["time"].transform("max").fillna(table.pop("last_time"))
-    is_absent, is_small = (table["kind"] == "code") & last.isna(), table["contribution"].abs() < _LEAST_ABSENT
+    is_absent = (table["kind"] == "code") & last.isna()
+    is_small = table["contribution"].abs() < _LEAST_ABSENT
     table.loc[is_absent & is_small, ["kind", "feature"]] = ["history", ABSENT]
     time = table["time"].fillna(last)
     table["time"] = as_given(pd.to_datetime(time, unit="us")) if rows.pasts.histories.dated else time
@@ -274,7 +287,8 @@ def plot_timeline(table: pd.DataFrame, prediction_time: Any, base: float, top: i
     label = "Up to the prediction (dashed)"
     if isinstance(prediction_time, pd.Timedelta):
         table = table.assign(time=pd.to_timedelta(table["time"].to_numpy(object)) / _HOUR)
-        prediction_time, label = prediction_time / _HOUR, "Hours, up to the prediction (dashed)"
+        prediction_time = prediction_time / _HOUR
+        label = "Hours, up to the prediction (dashed)"
     dots, totals = _lines(table, top)
     labels = [_label(table[table["feature"] == name], name) for name in totals.index]
     inches = 0.1 + 0.15 * max(len(text.splitlines()) for text in labels)  # for each feature

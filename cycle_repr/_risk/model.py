@@ -50,7 +50,8 @@ def tree_columns(coding: CovariateCoding) -> NDArray[np.intp]:
 
 def tree_inputs(covariates: CovariateRows, summaries: sp.csr_array) -> sp.csr_matrix:
     """The matrix that trees read. An entry that isn't stored is missing."""
-    positions, owner = covariates.positions.numpy(), tree_columns(covariates.coding)
+    positions = covariates.positions.numpy()
+    owner = tree_columns(covariates.coding)
     row, column = np.nonzero(~np.isnan(positions))
     position = positions[row, column]  # -1 stands for missing
     is_level = np.array(["levels" in learned for learned in covariates.coding.columns], bool)[column]
@@ -132,7 +133,8 @@ def fit_trees(
     data = lightgbm.Dataset(inputs, label, weight=weight / weight.mean())
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     run: Any = lightgbm.cv(_PARAMETERS | options, data, rounds, folds, callbacks=[stop], return_cvbooster=True)
-    trees, held_out = Trees([booster.model_to_string() for booster in run["cvbooster"].boosters]), np.empty(len(label))
+    trees = Trees([booster.model_to_string() for booster in run["cvbooster"].boosters])
+    held_out = np.empty(len(label))
     for model, (_, rows) in zip(trees.models, folds, strict=True):
         held_out[rows] = Trees([model]).log_odds(inputs[rows])
     return trees, held_out
@@ -188,10 +190,13 @@ class Member(nn.Module):
 
     def __init__(self, model: Model, n_covariates: int, s: RiskSettings) -> None:
         super().__init__()
-        self.encoder, inputs = copy.deepcopy(model.nets.encoder), model.nets.settings.dim + n_covariates
-        self.log_gate, self.bias = nn.Parameter(torch.zeros(inputs)), nn.Parameter(torch.zeros(()))
+        self.encoder = copy.deepcopy(model.nets.encoder)
+        inputs = model.nets.settings.dim + n_covariates
+        self.log_gate = nn.Parameter(torch.zeros(inputs))
+        self.bias = nn.Parameter(torch.zeros(()))
         self.encoder.requires_grad_(s.encoder_rate > 0).transformation.requires_grad_(False)
-        self.hidden, self.dropout = nn.Linear(inputs, 2 * s.hidden), nn.Dropout(s.dropout)
+        self.hidden = nn.Linear(inputs, 2 * s.hidden)
+        self.dropout = nn.Dropout(s.dropout)
         self.timing = CountEmbedding(2, s.hidden)  # for an encoder that reads neither of its two
         self.out = nn.Parameter(torch.zeros(1, s.hidden + inputs))
         self.ever, self.each = (CodeTable(torch.zeros(len(model.vocabulary), 1)) for _ in range(2))
@@ -206,7 +211,8 @@ class Member(nn.Module):
 
     def forward(self, batch: RiskBatch, visible: Visible | None = None) -> Tensor:
         """Each row's log-odds. `visible` fades codes out, which is how a risk is explained."""
-        visits, codes = batch.visits, history_codes(batch.visits)
+        visits = batch.visits
+        codes = history_codes(batch.visits)
         visible = visible or Visible(*(torch.ones_like(c.items, dtype=torch.float32) for c in (codes, visits.seen)))
         matrix = self.encoder.transformation
         scale = matrix.weight.shape[1] ** 0.5 / matrix.total(visits.codes).norm(dim=1, keepdim=True).clamp(min=1e-12)
@@ -259,7 +265,8 @@ class RiskRows:
     head: HeadInputs
 
     def take(self, rows: Tensor) -> "RiskRows":
-        p, own = self.pasts, self.pasts.covariates
+        p = self.pasts
+        own = self.pasts.covariates
         kept = own and CovariateRows(own.coding, own.positions[rows])
         pasts = Pasts(p.index[rows.numpy()], p.histories, p.owner[rows], p.end[rows], p.unseen, p.now[rows], kept)
         covariates = CovariateRows(self.head.covariates.coding, self.head.covariates.positions[rows])
@@ -300,7 +307,8 @@ class RiskExamples:
         return replace(self, pasts=self.pasts.to(device))
 
     def part(self, rows: Tensor) -> _Part:
-        device, given = self.pasts.histories.tokens.device, (self.pasts.cuts.label[rows], self.weight[rows])
+        device = self.pasts.histories.tokens.device
+        given = (self.pasts.cuts.label[rows], self.weight[rows])
         label, weight = (send(values, device) for values in given)
         return RiskBatch(self.pasts.batch(rows), send(self.head.features(rows), device)), label, weight
 
@@ -320,7 +328,9 @@ class RiskObjective(Objective):
 
     def __init__(self, network: RiskNetwork, s: RiskSettings, rows: int) -> None:
         super().__init__()
-        self.network, self.settings, self.rows = network, s, rows
+        self.network = network
+        self.settings = s
+        self.rows = rows
 
     def forward(self, batch: list[_Part], generator: torch.Generator) -> dict[str, Tensor]:
         members: list[Member] = list(self.network.members)  # type: ignore[arg-type]
@@ -362,11 +372,14 @@ def held_out_logits(network: RiskNetwork, examples: RiskExamples, rows: Tensor) 
 # %% ../../nbs/library/risk/model.ipynb #ce924ea1
 def platt_scaling(logits: NDArray[np.float64], label: NDArray[np.bool_], weight: NDArray[np.float64]) -> list[float]:
     """The slope and the intercept that calibrate `logits`."""
-    centre, share = np.average(logits, weights=weight), np.average(label, weights=weight)
+    centre = np.average(logits, weights=weight)
+    share = np.average(label, weights=weight)
     fitted = LogisticRegression(C=10, tol=1e-6).fit((logits - centre)[:, None], label, weight)
-    slope, level = fitted.coef_[0, 0], fitted.intercept_[0]
+    slope = fitted.coef_[0, 0]
+    level = fitted.intercept_[0]
     if slope < 0.01:
-        slope, level = 0.01, np.log(share / (1 - share))
+        slope = 0.01
+        level = np.log(share / (1 - share))
     return [float(slope), float(level - slope * centre)]
 
 # %% ../../nbs/library/risk/model.ipynb #3cdd3f10

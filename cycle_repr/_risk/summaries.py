@@ -66,7 +66,8 @@ def row_events(events: pd.DataFrame, at: pd.DataFrame | None) -> RowEvents:
     """The whole past of each row of the checked cohort `at`, or of each subject."""
     owner, keys = number_subjects(events["subject"])
     order = np.lexsort((clock(events["time"]), owner))
-    events, owner = events.iloc[order].reset_index(drop=True), owner[order]
+    events = events.iloc[order].reset_index(drop=True)
+    owner = owner[order]
     time = clock(events["time"])
     if at is None:
         at = events[np.diff(owner, append=-1) != 0].rename(columns={"time": "prediction_time"})
@@ -123,7 +124,8 @@ def within_lookback(rows: RowEvents, lookback: float | None) -> RowEvents:
     """The rows without the events that are older than `lookback`."""
     if lookback is None or not (cut := np.flatnonzero(rows.reach > lookback)).size:
         return rows
-    step, last = lookback / _CUTS, rows.stop[cut] - 1
+    step = lookback / _CUTS
+    last = rows.stop[cut] - 1
     oldest = rows.now[cut] - lookback
     oldest = np.minimum(np.ceil(oldest / step) * step if step else oldest, rows.time[last])
     first = rows.first.copy()
@@ -151,7 +153,8 @@ _PHASES = 4  # so the networks are at most a quarter of a period behind the summ
 
 def network_pasts(model: Model, rows: RowEvents, period: float | None) -> Pasts:
     """The pasts as an encoder reads them, without its covariates."""
-    now, phase = rows.now, np.zeros(len(rows.at))
+    now = rows.now
+    phase = np.zeros(len(rows.at))
     if period:
         now = now // (period / _PHASES) * (period / _PHASES)
         phase = now % period
@@ -186,7 +189,8 @@ class Ranges(NamedTuple):
 
     def reduce(self, function: np.ufunc) -> NDArray[np.float64]:
         """`function` over each range's values. In order of position, the gaps between ranges are passed only once."""
-        order, result = np.argsort(self.first), np.empty(len(self.first))
+        order = np.argsort(self.first)
+        result = np.empty(len(self.first))
         bounds = np.column_stack([self.first, self.stop])[order].ravel()
         result[order] = function.reduceat(np.append(self.value, 0), bounds)[::2]
         return result
@@ -220,18 +224,24 @@ def code_ranges(
     """For some rows at a time, the ranges of their whole pasts, as the window 0, and then those of each window."""
     position, code, value = (table[name].to_numpy() for name in ("position", "code", "value"))
     order = np.lexsort((value, rows.time[position], code, rows.owner[position]))
-    position, code, value = position[order], code[order], value[order]
-    owner, (times, rank) = rows.owner[position], np.unique(rows.time, return_inverse=True)
+    position = position[order]
+    code = code[order]
+    value = value[order]
+    owner = rows.owner[position]
+    (times, rank) = np.unique(rows.time, return_inverse=True)
     begins = (np.diff(owner, prepend=-1) != 0) | (np.diff(code, prepend=-1) != 0)  # a run of one subject's one code
-    key, heads = (begins.cumsum() - 1) * len(times) + rank[position], np.flatnonzero(begins)
+    key = (begins.cumsum() - 1) * len(times) + rank[position]
+    heads = np.flatnonzero(begins)
     read = np.flatnonzero(rows.stop > rows.first)
     first_run, stop_run = (owner[heads].searchsorted(rows.owner[rows.first[read]], side) for side in ("left", "right"))
-    now, time = rows.now, rows.time[position] / rows.unit
+    now = rows.now
+    time = rows.time[position] / rows.unit
     blocks = (stop_run - first_run).cumsum() // _PAIRS
     for block in np.unique(blocks):
         inside = blocks == block
         pairs = spans(torch.tensor(first_run[inside]), torch.tensor((stop_run - first_run)[inside]))
-        row, run = read[inside][pairs.owner.numpy()], pairs.items.numpy()
+        row = read[inside][pairs.owner.numpy()]
+        run = pairs.items.numpy()
         first = key.searchsorted(run * len(times) + rank[rows.first[row]])
         stop = key.searchsorted(run * len(times) + rank[rows.stop[row] - 1], "right")
         whole = Ranges(row, code[heads[run]], first, stop, now[row] / rows.unit, time, value)
@@ -242,7 +252,9 @@ def code_ranges(
             yield window, whole._replace(first=recent).where(stop > recent)
 
 # %% ../../nbs/library/risk/summaries.ipynb #05bc8c61
-VISITS, ALL_CODES, FIRST_CODE = 0, 1, 2
+VISITS = 0
+ALL_CODES = 1
+FIRST_CODE = 2
 
 
 def _event_table(rows: RowEvents, token: NDArray[np.intp], code: NDArray[np.intp]) -> pd.DataFrame:
@@ -315,7 +327,8 @@ def _windows(rows: RowEvents, lookback: float, horizon: float | None) -> list[fl
     return [float(window) for window in pd.Series(sizes).drop_duplicates().index[1:]]
 
 # %% ../../nbs/library/risk/summaries.ipynb #4b7b297c
-_MOST_CODES, _MOST_DETAILED = 1_000, 100
+_MOST_CODES = 1_000
+_MOST_DETAILED = 100
 _LEAST_SUBJECTS = 5  # the trees' leaves are larger than that anyway
 _LEAST_VALUED = 0.005  # the share of subjects that must have a code's value, for it to be summarised on its own
 
@@ -376,7 +389,9 @@ class SummaryScale:
 # %% ../../nbs/library/risk/summaries.ipynb #257c77f8
 def learn_scale(summariser: Summariser, summaries: sp.csr_array) -> SummaryScale:
     """The scales of the training rows' summaries. The spread is the range of the middle two thirds."""
-    columns, by_column, scale = summariser.columns, summaries.tocsc(), SummaryScale([], [], [])
+    columns = summariser.columns
+    by_column = summaries.tocsc()
+    scale = SummaryScale([], [], [])
     is_level = columns["statistic"].isin(["last", "least", "greatest", "mean"]) & (columns["window"] == 0)
     for column in columns.index[is_level | (columns["code"] < FIRST_CODE)]:
         values = by_column[:, [column]].data.astype(float)
@@ -399,9 +414,11 @@ class Variables(NamedTuple):
 
 # %% ../../nbs/library/risk/summaries.ipynb #2b786df2
 def _of_covariates(known: pd.DataFrame, covariates: CovariateRows) -> tuple[dict[str, pd.Series], ...]:
-    numbers, categories = {}, {}
+    numbers = {}
+    categories = {}
     for learned, position in zip(covariates.coding.columns, covariates.positions.numpy().T, strict=True):
-        name, column = f"the covariate {learned['name']!r}", known[learned["name"]]
+        name = f"the covariate {learned['name']!r}"
+        column = known[learned["name"]]
         if "knots" in learned:
             number = pd.to_numeric(column, errors="coerce").astype(float)
             clipped = np.interp(position, np.arange(len(learned["knots"])), learned["knots"])  # for text such as TRUE
@@ -412,7 +429,8 @@ def _of_covariates(known: pd.DataFrame, covariates: CovariateRows) -> tuple[dict
 
 # %% ../../nbs/library/risk/summaries.ipynb #31f0c189
 def _of_codes(summariser: Summariser, summaries: sp.csr_array, subjects: pd.Index) -> tuple[dict[str, pd.Series], ...]:
-    whole, by_column = summariser.columns.query("window == 0"), summaries.tocsc()
+    whole = summariser.columns.query("window == 0")
+    by_column = summaries.tocsc()
     counts, lasts = (whole.loc[whole["statistic"] == name, "code"] for name in ("count", "last"))
     place = {code: column for column, code in lasts.items()}
     numbers: dict[str, pd.Series] = {}
@@ -437,7 +455,8 @@ def variables_of(
     vocabulary: Vocabulary,
 ) -> Variables:
     """The variables of some rows."""
-    subjects, histories = pd.Index(pd.factorize(pasts.subjects)[0]), pasts.histories
+    subjects = pd.Index(pd.factorize(pasts.subjects)[0])
+    histories = pasts.histories
     numbers, categories = _of_covariates(known.set_axis(subjects), covariates)
     values, codes = _of_codes(summariser, summaries, subjects)
     first = histories.novel_bounds[histories.visit_bounds[pasts.owner]]
@@ -446,14 +465,17 @@ def variables_of(
     return Variables(numbers | values, categories, codes, unknown, unknown_categories(known, covariates, subjects))
 
 # %% ../../nbs/library/risk/summaries.ipynb #3a8924de
-_TAIL, _LEAST_RATIO = 0.005, 3
+_TAIL = 0.005
+_LEAST_RATIO = 3
 
 
 def _bounds(values: pd.Series) -> dict[str, float]:
-    if not (sizes := values[values.abs() > 0]).size:
+    sizes = values[values.abs() > 0]
+    if not sizes.size:
         return {}
     low, median, high = (float(q) for q in np.quantile(sizes, [_TAIL, 0.5, 1 - _TAIL], method="nearest"))
-    least, most = low - (high - low), high + (high - low)
+    least = low - (high - low)
+    most = high + (high - low)
     if low == high and len(sizes) == values.count():
         return {}  # a constant, which no model has learned from
     return {"least": max(least, low / _LEAST_RATIO) if low > 0 else least, "most": most, "median": median}
@@ -493,7 +515,8 @@ def learn_usual(found: Variables, vocabulary: Vocabulary) -> Usual:
     return Usual(numbers, categories, codes, float((vocabulary.subjects == 1).sum() / vocabulary.subjects.sum()))
 
 # %% ../../nbs/library/risk/summaries.ipynb #004b201e
-_EXCESS_CODES, _BY_CHANCE = 0.5, 1e-4
+_EXCESS_CODES = 0.5
+_BY_CHANCE = 1e-4
 
 
 def _has_vanished(present: pd.Series, usual: float) -> bool:

@@ -37,7 +37,8 @@ def shorten(
     long_e_codes: bool,  # keep one more of an ICD-9 E code
 ) -> pd.DataFrame:
     """Return the pairs with their ICD codes cut short."""
-    system, code = pairs["system"], pairs["code"]
+    system = pairs["system"]
+    code = pairs["code"]
     if icd_length:
         short = code.mask(system.isin([ICD9, ICD10]), code.str[:icd_length])
         external = (system == ICD9) & code.str.startswith("E") & long_e_codes
@@ -49,7 +50,8 @@ def distinct_tokens(
     events: pd.DataFrame, icd_length: int, long_e_codes: bool
 ) -> tuple[NDArray[np.intp], pd.MultiIndex]:
     """Return the position of each event's token among the distinct tokens, and those tokens in sorted order."""
-    (system, systems), (code, codes) = pd.factorize(events["system"]), pd.factorize(events["code"])
+    (system, systems) = pd.factorize(events["system"])
+    (code, codes) = pd.factorize(events["code"])
     pair, distinct = pd.factorize(system * len(codes) + code)
     pairs = pd.DataFrame({"system": systems[distinct // len(codes)], "code": codes[distinct % len(codes)]})
     short = pd.MultiIndex.from_frame(shorten(pairs, icd_length, long_e_codes))
@@ -159,7 +161,8 @@ class ValueBins:
         which = pd.MultiIndex.from_arrays([self.systems, self.codes]).get_indexer(
             pd.MultiIndex.from_frame(valued[["system", "code"]].astype(str))
         )
-        valued, which = valued[which >= 0], which[which >= 0]
+        valued = valued[which >= 0]
+        which = which[which >= 0]
         sizes = np.array([len(edges) + 1 for edges in self.edges], int)
         number = (sizes.cumsum() - sizes)[which]  # of the code's first bin
         for edge in pd.DataFrame(self.edges).to_numpy().T:  # NaN past a code's last edge
@@ -172,7 +175,8 @@ class ValueBins:
 # %% ../../nbs/library/sequences/coding.ipynb #35c10594
 def learn_bins(events: pd.DataFrame, most: int) -> ValueBins | None:
     """Up to `most` bins for each code of the checked training events. None if there is nothing to bin."""
-    bins, unbinned = ValueBins([], [], []), 0
+    bins = ValueBins([], [], [])
+    unbinned = 0
     if most < 2 or "value" not in events:
         return None
     for (system, code), values in events.dropna(subset="value").groupby(["system", "code"], observed=True)["value"]:
@@ -212,7 +216,9 @@ def _as_categories(column: pd.Series) -> pd.Series:
 
 # %% ../../nbs/library/sequences/coding.ipynb #ba171602
 _QUANTILES = [0, 0.01, *np.arange(1, 12) / 12, 0.97, 0.99, 0.998, 1]
-_LEAST_ROWS, _MOST_LEVELS = 5, 200  # for an indicator, and of one column
+# For an indicator, and of one column.
+_LEAST_ROWS = 5
+_MOST_LEVELS = 200
 
 
 def _holds_numbers(column: pd.Series) -> bool:
@@ -234,7 +240,8 @@ def _learn_column(name: str, column: pd.Series) -> dict[str, Any]:
         return {"name": name, "knots": [*map(float, knots)], "missing": bool(column.isna().sum() >= _LEAST_ROWS)}
     counts = _as_categories(column).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     levels = counts[counts >= _LEAST_ROWS].drop("", errors="ignore")[:_MOST_LEVELS]
-    if (rare := counts.drop([*levels.index, ""], errors="ignore").sum()) > len(column) / 2:
+    rare = counts.drop([*levels.index, ""], errors="ignore").sum()
+    if rare > len(column) / 2:
         problem = (
             f"The covariate {name!r} is read as categories, and {rare:,} of its {len(column):,} values are too rare"
         )
@@ -252,7 +259,8 @@ def _as_numbers(name: str, column: pd.Series) -> NDArray[np.float64]:
         return np.asarray(column.to_numpy(float))
     text = without_bounds(text_column(column)).str.upper().replace({"TRUE": "1", "FALSE": "0"})
     numbers: NDArray[np.float64] = pd.to_numeric(text, errors="coerce").to_numpy(float)
-    if (wrong := ~np.isfinite(numbers) & ~text.isin(MISSING_WORDS)).any():
+    wrong = ~np.isfinite(numbers) & ~text.isin(MISSING_WORDS)
+    if wrong.any():
         raise InputError(f"The covariate {name!r} held numbers in training, but here has {column[wrong].iloc[0]!r}.")
     return numbers
 
@@ -274,7 +282,8 @@ def _levels_of(levels: list[str], text: pd.Series) -> NDArray[np.intp]:
 def _positions(learned: dict[str, Any], column: pd.Series) -> NDArray[np.float64]:
     if "knots" in learned:
         numbers = _as_numbers(learned["name"], column)
-        position, missing = np.interp(numbers, learned["knots"], np.arange(len(learned["knots"]))), np.isnan(numbers)
+        position = np.interp(numbers, learned["knots"], np.arange(len(learned["knots"])))
+        missing = np.isnan(numbers)
     else:
         text = _as_categories(column)
         level = _levels_of(learned["levels"], text)
@@ -339,7 +348,8 @@ class CovariateRows(NamedTuple):
 def check_columns(table: pd.DataFrame | None, names: list[str], *, warn: bool = True) -> None:
     """Compare checked covariates with the `names` that a model was fitted with."""
     given = [] if table is None else [name for name in table if name not in KEYS]
-    if lacking := [name for name in names if name not in given]:
+    lacking = [name for name in names if name not in given]
+    if lacking:
         raise InputError(f"The model was fitted with the covariates {lacking}, which are missing. Give them too.")
     if warn and (unused := [name for name in given if name not in names]):
         warnings.warn(f"The covariates {unused} are not used: the model was fitted without them.", stacklevel=4)
@@ -351,7 +361,8 @@ EXCESS = 0.25  # the share of a variable's values, beyond that in training, that
 def unknown_categories(known: pd.DataFrame, rows: CovariateRows, subjects: pd.Index) -> dict[str, int]:
     """What is plainly amiss in the rows' categories, and how many subjects show each finding."""
     column, level, _ = rows.coding.layout.numpy()
-    means, findings = np.array(rows.coding.means), {}
+    means = np.array(rows.coding.means)
+    findings = {}
     for i, learned in enumerate(rows.coding.columns):
         if not learned.get("levels"):
             continue
@@ -372,7 +383,9 @@ def unknown_categories(known: pd.DataFrame, rows: CovariateRows, subjects: pd.In
     return findings
 
 # %% ../../nbs/library/sequences/coding.ipynb #2c1dd023
-LEAST_SHIFTED, _MOST_NAMED = 5, 5  # subjects who show a finding; findings in one message
+# Subjects who show a finding; findings in one message.
+LEAST_SHIFTED = 5
+_MOST_NAMED = 5
 
 
 def _listed(findings: list[str]) -> str:
@@ -383,7 +396,8 @@ def _listed(findings: list[str]) -> str:
 
 def refuse_shift(findings: dict[str, int]) -> None:
     """Refuse a batch that is plainly unlike the training rows, and warn of a few subjects who are."""
-    if plain := [finding for finding, subjects in findings.items() if subjects >= LEAST_SHIFTED]:
+    plain = [finding for finding, subjects in findings.items() if subjects >= LEAST_SHIFTED]
+    if plain:
         raise InputError(
             f"These rows are unlike those that the model was trained on: {_listed(plain)}. Check their units, "
             "spellings and joins. If they are right as they are, pass allow_shift=True."

@@ -89,8 +89,10 @@ class Histories:
     @cached_property
     def occurrences(self) -> Tensor:
         """A sorted key for each event: its token's position in `novel`, times the number of visits, plus its visit."""
-        tokens, novel = self.tokens.cpu().long(), self.novel.cpu().long()
-        visit, size = torch.repeat_interleave(self.token_bounds.diff()), int(novel.max()) + 1
+        tokens = self.tokens.cpu().long()
+        novel = self.novel.cpu().long()
+        visit = torch.repeat_interleave(self.token_bounds.diff())
+        size = int(novel.max()) + 1
         held, position = (self.owner.repeat_interleave(self.novel_bounds.diff()) * size + novel).sort()
         first = position[torch.searchsorted(held, self.owner[visit] * size + tokens)]
         return (first * len(self.owner) + visit).sort().values
@@ -106,14 +108,20 @@ def build_histories(table: pd.DataFrame, n_subjects: int, dated: bool) -> Histor
         time = table.groupby(["owner", "visit"], sort=False)["time"].transform("max").to_numpy()
     visit = joint_key(owner, time, *table.filter(["visit"]).to_numpy().T)
     order = np.argsort(joint_key(visit, *table.filter(["rank"]).to_numpy().T, token))
-    owner, token, visit = owner[order], token[order], (np.diff(visit[order], prepend=-1) != 0).cumsum() - 1
+    owner = owner[order]
+    token = token[order]
+    visit = (np.diff(visit[order], prepend=-1) != 0).cumsum() - 1
     size = int(token.max(initial=0)) + 1
     once = _is_first(visit * size + token)
-    order, owner, token, visit = order[once], owner[once], token[once], visit[once]
+    order = order[once]
+    owner = owner[once]
+    token = token[once]
+    visit = visit[once]
     is_novel = _is_first(owner * size + token)
 
     bounds = np.r_[0, np.bincount(visit).cumsum()]
-    heads, tokens = bounds[:-1], token.astype(np.int32)
+    heads = bounds[:-1]
+    tokens = token.astype(np.int32)
     return Histories(
         tokens=torch.from_numpy(tokens),
         novel=torch.from_numpy(tokens[is_novel]),
@@ -178,7 +186,8 @@ class Caps:
 # %% ../../nbs/library/sequences/histories.ipynb #eabba0bf
 def count_cuts(histories: Histories, owner: Tensor, end: Tensor, caps: Caps) -> dict[str, int]:
     """Count the rows' visits and codes, and those that the caps leave out."""
-    start, (first, size) = histories.visit_bounds[owner], caps.window(histories, owner, end)
+    start = histories.visit_bounds[owner]
+    (first, size) = caps.window(histories, owner, end)
     kept = F.pad(histories.token_bounds.diff().clamp(max=caps.codes).cumsum(0), (1, 0))
     visits = int((end - start).sum())
     codes = int((histories.token_bounds[end] - histories.token_bounds[start]).sum())
@@ -247,12 +256,16 @@ def take_visits(
     covariates: Tensor | None = None,  # each row's features
 ) -> Visits:
     """Gather the past of each `owner` up to position `end`, on the device that holds the tokens."""
-    device, start = histories.tokens.device, histories.visit_bounds[owner]
+    device = histories.tokens.device
+    start = histories.visit_bounds[owner]
     first, size = caps.window(histories, owner, end)
     rows = spans(first, size)
-    visit, last = rows.items, (first + size - 1)[rows.owner]
+    visit = rows.items
+    last = (first + size - 1)[rows.owner]
     before = torch.maximum(visit - 1, start[rows.owner])
-    time, tokens, novel = histories.time, histories.token_bounds, histories.novel_bounds
+    time = histories.time
+    tokens = histories.token_bounds
+    novel = histories.novel_bounds
     days = torch.stack([time[visit] - time[before], time[last] - time[visit]]).float() * (histories.dated / DAY)
     overflows = caps.older and bool((first > start).any())
     elapsed = torch.zeros(len(end)) if now is None else time_since_visit(histories, owner, end, now) * histories.dated
@@ -325,7 +338,8 @@ def token_pasts(
     events: pd.DataFrame, tokens: NDArray[np.intp], unseen: pd.MultiIndex, at: pd.DataFrame | None
 ) -> Pasts:
     """`find_pasts`, given each event's token."""
-    (table, subjects), dated = number_events(events, tokens), time_kind(events["time"]) == "dates"
+    (table, subjects) = number_events(events, tokens)
+    dated = time_kind(events["time"]) == "dates"
     if at is None:
         histories = build_histories(table, len(subjects), dated)
         end = histories.visit_bounds[1:]
@@ -337,20 +351,23 @@ def token_pasts(
     table, owner = split_open_visits(table[table["owner"].isin(rows["owner"])], rows, len(subjects) + 1)
     histories = build_histories(table, int(owner.max(initial=0)) + 1, dated)
     index = row_index(at)
-    end, now = visits_until(histories, owner, rows["time"]), torch.tensor(rows["time"].to_numpy())
+    end = visits_until(histories, owner, rows["time"])
+    now = torch.tensor(rows["time"].to_numpy())
     return Pasts(index, histories, torch.from_numpy(owner), end, unseen, now)
 
 # %% ../../nbs/library/sequences/histories.ipynb #7a3c623b
 def warn_of_empty_pasts(pasts: Pasts) -> None:
     """Warn if any row has no visit to read."""
-    if empty := int((pasts.end == pasts.histories.visit_bounds[pasts.owner]).sum()):
+    empty = int((pasts.end == pasts.histories.visit_bounds[pasts.owner]).sum())
+    if empty:
         message = f"{empty:,} of {len(pasts.end):,} rows have no past: no event up to their prediction time."
         warnings.warn(message, stacklevel=5)
 
 # %% ../../nbs/library/sequences/histories.ipynb #ecec0301
 def account_for(pasts: Pasts, n_known: int, caps: Caps) -> dict[str, int]:
     """Count, log and warn of what the encoder won't see, or won't know."""
-    h, start = pasts.histories, pasts.histories.visit_bounds[pasts.owner]
+    h = pasts.histories
+    start = pasts.histories.visit_bounds[pasts.owner]
     counts = count_cuts(h, pasts.owner, pasts.end, caps)
     if counts["codes_cut"]:
         message = "The caps leave out {visits_cut:,} of {visits:,} visits and {codes_cut:,} of {codes:,} codes."
@@ -360,7 +377,8 @@ def account_for(pasts: Pasts, n_known: int, caps: Caps) -> dict[str, int]:
         else:
             logging.getLogger(__name__).info(message.format(**counts))
     so_far = torch.nn.functional.pad((h.tokens >= n_known).cumsum(0), (1, 0))[h.token_bounds]
-    if unknown := int((so_far[pasts.end] - so_far[start]).sum()):
+    unknown = int((so_far[pasts.end] - so_far[start]).sum())
+    if unknown:
         share = f"{100 * unknown / counts['codes']:.3g}%"
         examples = ", ".join(repr(f"{system}:{code}".lstrip(":")) for system, code in pasts.unseen[:3])
         message = f"{share} of the codes are unknown to the model, such as {examples}."
@@ -373,7 +391,8 @@ def account_for(pasts: Pasts, n_known: int, caps: Caps) -> dict[str, int]:
 
 # %% ../../nbs/library/sequences/histories.ipynb #b268a7aa
 def check_time_kind(events: pd.DataFrame, times: str) -> None:
-    if (kind := time_kind(events["time"])) != times:
+    kind = time_kind(events["time"])
+    if kind != times:
         raise InputError(f"The model was fitted on times that are {times}, but these events' times are {kind}.")
 
 # %% ../../nbs/library/sequences/histories.ipynb #b7901e0b
@@ -397,7 +416,8 @@ def read_pasts(events: pd.DataFrame, at: pd.DataFrame | None, vocabulary: Vocabu
 # %% ../../nbs/library/sequences/histories.ipynb #473361dd
 def warn_of_unused_columns(events: pd.DataFrame) -> None:
     """Warn if a user's events have columns that no model reads."""
-    if unused := [name for name in events if name not in EVENT_COLUMNS]:
+    unused = [name for name in events if name not in EVENT_COLUMNS]
+    if unused:
         advice = "Give facts about subjects as covariates=, and a number on an event as the column 'value'."
         warnings.warn(f"The events' columns {unused[:20]} are not used. {advice}", stacklevel=4)
 
@@ -508,11 +528,13 @@ class HistoryExamples:
         return replace(self, histories=self.histories.to(device))
 
     def batch(self, rows: Tensor, generator: torch.Generator | None = None) -> Visits:
-        cuts, features = self.cuts.take(rows), self.covariates.features(rows) if self.covariates else None
+        cuts = self.cuts.take(rows)
+        features = self.covariates.features(rows) if self.covariates else None
         return take_visits(self.histories, cuts.owner, cuts.end, self.caps, cuts.time, features)
 
     def fingerprint(self) -> str:
-        digest, h = hashlib.sha256(), self.histories
+        digest = hashlib.sha256()
+        h = self.histories
         added = [] if torch.equal(self.cuts.time, h.time[self.cuts.end - 1]) else [self.cuts.time]
         added += [self.covariates.positions] if self.covariates else []
         for tensor in (h.tokens, h.token_bounds, h.visit_bounds, h.time, *self.cuts[:3], *added):

@@ -33,8 +33,10 @@ def spans(
     device: torch.device | None = None,
 ) -> Ragged:
     """Return the lists `first[i], first[i] + 1, ...`, each of `size[i]` numbers."""
-    total, device = int(size.sum()), device or first.device
-    first, size = send(first, device), send(size, device)
+    total = int(size.sum())
+    device = device or first.device
+    first = send(first, device)
+    size = send(size, device)
     start = size.cumsum(0) - size
     owner = torch.repeat_interleave(size, output_size=total)
     return Ragged(torch.arange(total, device=device) + (first - start).index_select(0, owner), owner, start, size)
@@ -88,8 +90,11 @@ class AdditiveAttention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.query, self.key, self.out = nn.Linear(width, width), nn.Linear(width, width), nn.Linear(width, width)
-        self.pool_queries, self.pool_keys = AttentionPool(width, heads), AttentionPool(width, heads)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.out = nn.Linear(width, width)
+        self.pool_queries = AttentionPool(width, heads)
+        self.pool_keys = AttentionPool(width, heads)
 
     def forward(self, x: Tensor, rows: Ragged) -> Tensor:
         query = self.query(x)
@@ -115,7 +120,8 @@ class FastformerLayer(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.norm, self.attention = nn.LayerNorm(width), AdditiveAttention(width, heads)
+        self.norm = nn.LayerNorm(width)
+        self.attention = AdditiveAttention(width, heads)
         self.feed_forward = FeedForward(width, width)
 
     def forward(self, x: Tensor, rows: Ragged) -> Tensor:

@@ -74,7 +74,8 @@ def _spread(setup: EncoderSetup) -> Results:
 
         return cached.arrays(["spread", len(subjects), _EDGES.tolist()], compute)
 
-    names, seeds = ["paper", "without navigation", "without spelling"], range(setup.scale.seeds)
+    names = ["paper", "without navigation", "without spelling"]
+    seeds = range(setup.scale.seeds)
     found = run_jobs([(name, seed) for name in names for seed in seeds], lambda job: setup.cached(*job), work)
     sparsity, share = (
         np.reshape([one[key] for one in found], (len(names), len(seeds), -1)) for key in ("sparsity", "share")

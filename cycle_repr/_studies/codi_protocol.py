@@ -190,7 +190,8 @@ class TableSetup:
 # %% ../../nbs/library/studies/codi_protocol.ipynb #22b24a7c
 def interval_over_seeds(values: NDArray[Any]) -> tuple[float, float, float]:
     """The mean of one value for each seed, and the ends of its 95% interval."""
-    mean, n = float(values.mean()), len(values)
+    mean = float(values.mean())
+    n = len(values)
     half = stats.t.ppf(0.975, n - 1) * values.std(ddof=1) / n**0.5 if n > 1 else np.nan
     return mean, mean - half, mean + half
 
@@ -215,7 +216,8 @@ def training_and_validation(task: TableTask) -> tuple[pd.DataFrame, pd.DataFrame
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #59273817
 def _predictors(regression: bool, seed: int) -> Iterator[Any]:
-    single, forest = {"max_depth": 6, "random_state": seed}, {"min_samples_leaf": 3, "random_state": seed}
+    single = {"max_depth": 6, "random_state": seed}
+    forest = {"min_samples_leaf": 3, "random_state": seed}
     if regression:
         yield from (linear_model.Ridge(), DecisionTreeRegressor(**single))
         yield ensemble.RandomForestRegressor(40, **forest)
@@ -252,8 +254,10 @@ def _class_scores(model: Any, x: NDArray[Any], y: NDArray[Any], n_classes: int) 
 def best_utility(task: TableTask, synthetic: pd.DataFrame, seed: int = 0) -> dict[str, float]:
     """For each measure, the test score of the predictor that is best on the validation rows."""
     parts = [rows.dropna(subset=task.target) for rows in (synthetic, training_and_validation(task)[1], task.held_out)]
-    xs, ys = [_inputs(task, parts[0], rows) for rows in parts], [rows[task.target].to_numpy() for rows in parts]
-    if not (regression := task.target in task.numeric):
+    xs = [_inputs(task, parts[0], rows) for rows in parts]
+    ys = [rows[task.target].to_numpy() for rows in parts]
+    regression = task.target in task.numeric
+    if not regression:
         classes = pd.Index(pd.concat([task.train, task.held_out])[task.target].dropna().unique()).sort_values()
         ys = [classes.get_indexer(y) for y in ys]
 
@@ -292,11 +296,15 @@ class SequentialCart:
     """Draws a row column by column, each value from a leaf of a tree on the columns before it."""
 
     def __init__(self, numeric: Sequence[str], random_state: int = 0) -> None:
-        self.numeric, self.random_state = numeric, random_state
+        self.numeric = numeric
+        self.random_state = random_state
 
     def fit(self, table: pd.DataFrame) -> Self:
-        self.table_, self.features_ = table, [_as_features(table[name], name in self.numeric) for name in table]
-        self.trees_, before = [], np.zeros((len(table), 1), np.float32)  # the first tree has nothing to split on
+        self.table_ = table
+        self.features_ = [_as_features(table[name], name in self.numeric) for name in table]
+        # The first tree has nothing to split on.
+        self.trees_ = []
+        before = np.zeros((len(table), 1), np.float32)
         for name, features in zip(table, self.features_, strict=True):
             kind = DecisionTreeRegressor if name in self.numeric else DecisionTreeClassifier
             target = features if name in self.numeric else features.argmax(1)
@@ -306,7 +314,9 @@ class SequentialCart:
         return self
 
     def sample(self, n_rows: int) -> pd.DataFrame:
-        rng, before, columns = np.random.default_rng(self.random_state), np.zeros((n_rows, 1), np.float32), {}
+        rng = np.random.default_rng(self.random_state)
+        before = np.zeros((n_rows, 1), np.float32)
+        columns = {}
         for name, features, (tree, real_leaves) in zip(self.table_, self.features_, self.trees_, strict=True):
             donors = _draw_donors(real_leaves, tree.apply(before), rng)
             columns[name] = self.table_[name].iloc[donors].reset_index(drop=True)
@@ -319,7 +329,8 @@ PEERS = ("CTGAN", "TVAE")
 
 def peer_program() -> Path | None:
     """The program that runs the peers, if CYCLE_REPR_CTGAN names one."""
-    if not (named := os.environ.get("CYCLE_REPR_CTGAN")):
+    named = os.environ.get("CYCLE_REPR_CTGAN")
+    if not named:
         return None
     if not (Path(named).is_file() and os.access(named, os.X_OK)):
         raise InputError(f"CYCLE_REPR_CTGAN names {named}, which is no program. Run benchmarks/peers/setup_ctgan.sh.")
@@ -355,16 +366,22 @@ class Peer:
     def __init__(
         self, program: Path, name: str, numeric: Sequence[str], n_rows: int, max_steps: int, random_state: int
     ) -> None:
-        self.program, self.name, self.numeric = program, name, numeric
-        self.n_rows, self.max_steps, self.random_state = n_rows, max_steps, random_state
+        self.program = program
+        self.name = name
+        self.numeric = numeric
+        self.n_rows = n_rows
+        self.max_steps = max_steps
+        self.random_state = random_state
 
     def fit(self, table: pd.DataFrame, *, checkpoint: Path, progress: bool = False) -> Self:
-        if not (kept := checkpoint / "rows.json").is_file():
+        kept = checkpoint / "rows.json"
+        if not kept.is_file():
             made = self._run(_to_codes(table, self.numeric))
             with replacing(kept) as partial:
                 partial.write_text(json.dumps(made), encoding="utf-8")
         stored = json.loads(kept.read_bytes())
-        self.rows_, self.costs_ = _from_codes(pd.DataFrame(stored["rows"]), table), stored["costs"]
+        self.rows_ = _from_codes(pd.DataFrame(stored["rows"]), table)
+        self.costs_ = stored["costs"]
         return self
 
     def sample(self, n_rows: int) -> pd.DataFrame:
@@ -411,7 +428,8 @@ def chosen_tasks(setup: TableSetup, wanted: Iterable[str] = _TEN) -> list[TableT
     """Those of the `wanted` tables that the setup has and its scale uses."""
     real = [name for name in setup.tasks if name != "circles"]
     names = [name for name in wanted if name in real and name in sizes_at(setup.scale).tables]
-    own, by_size = [name for name in real if name not in TABLES], sorted(real, key=lambda n: len(setup.tasks[n].train))
+    own = [name for name in real if name not in TABLES]
+    by_size = sorted(real, key=lambda n: len(setup.tasks[n].train))
     return [setup.tasks[name] for name in names or own or by_size[:1] or ["circles"]]
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #273663e1
@@ -440,7 +458,8 @@ NEGATIVES = {
 }
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #00fb2d4b
-CHECK_EVERY, PATIENCE = 50, 6
+CHECK_EVERY = 50
+PATIENCE = 6
 
 
 class ConvergingCoDi(CoDi):
@@ -473,12 +492,14 @@ class ConvergingCoDi(CoDi):
     def convergence(self) -> dict[str, Any]:
         """When training stopped, whether by the rule, and the validation loss at each check."""
         losses = self.history_.filter([f"held_out_{half}" for half in MixedRows._fields]).dropna().sum(axis=1)
-        steps, kept = self.training_["steps"], self.training_["kept_step"]
+        steps = self.training_["steps"]
+        kept = self.training_["kept_step"]
         curve = [{"step": int(step), "loss": float(loss)} for step, loss in losses.items()]
         return {"steps": steps, "kept_step": kept, "converged": steps - kept >= CHECK_EVERY * PATIENCE, "curves": curve}
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #b1032065
-REAL, CART = "real rows", "sequential CART"
+REAL = "real rows"
+CART = "sequential CART"
 
 
 @dataclass(frozen=True)
@@ -498,7 +519,8 @@ class _RealRows:
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #886937d8
 def _cached(setup: TableSetup, task: TableTask, name: str, method: PaperVariant | str, seed: int) -> CachedRun:
-    sizes, (training, validation) = sizes_at(setup.scale), training_and_validation(task)
+    sizes = sizes_at(setup.scale)
+    (training, validation) = training_and_validation(task)
     key: list[Any] = [task.fingerprint, len(training), seed]
     options: dict[str, Any] = {}
     if isinstance(method, PaperVariant):
@@ -515,9 +537,11 @@ def _cached(setup: TableSetup, task: TableTask, name: str, method: PaperVariant 
 
 # %% ../../nbs/library/studies/codi_protocol.ipynb #f4f85a5b
 def _measure_protocol(cached: CachedRun, task: TableTask, sizes: Sizes, seed: int) -> dict[str, Any]:
-    if (model := cached.model) is None:
+    model = cached.model
+    if model is None:
         raise TrainingError(f"Training {cached.name} failed. {cached.facts['failure']}")
-    start, rows = time.process_time(), model.sample(sizes.rows)
+    start = time.process_time()
+    rows = model.sample(sizes.rows)
     facts = {"sample_cpu_seconds": time.process_time() - start}
     facts |= {name: cached.facts[name] for name in ("fit_cpu_seconds", "fit_commit", "hardware")}
     facts |= model.costs_ if isinstance(model, Peer) else model.convergence() if isinstance(model, CoDi) else {}

@@ -29,10 +29,8 @@ Work = tuple[
 
 def _transformations(size: int) -> Iterator[Work]:
     """128 visits of 8 codes, from a vocabulary of `size`, into 400 dimensions."""
-    table, visits = (
-        CodeTable(torch.randn(size, 400), trained=False),
-        spans(torch.zeros(128).long(), torch.full((128,), 8)),
-    )
+    table = CodeTable(torch.randn(size, 400), trained=False)
+    visits = spans(torch.zeros(128).long(), torch.full((128,), 8))
     visits = visits._replace(items=torch.randint(size, (128 * 8,)))
     multi_hot = torch.zeros(128, size).index_put_((visits.owner, visits.items), torch.ones(()), accumulate=True)
     yield "vocabulary", "as printed", size, 128, partial(torch.matmul, multi_hot, table.weight)
@@ -42,7 +40,9 @@ def _transformations(size: int) -> Iterator[Work]:
 
 def _layers(length: int, positions: int) -> Iterator[Work]:
     """One layer 128 wide, on as many histories of `length` as make `positions`."""
-    n, x, group = positions // length, torch.randn(positions, 128), torch.zeros(positions).long()
+    n = positions // length
+    x = torch.randn(positions, 128)
+    group = torch.zeros(positions).long()
     rows = spans(torch.zeros(n).long(), torch.full((n,), length))
     yield "length", "Fastformer", length, n, partial(FastformerLayer(128, 4), x, rows)
     yield "length", "transformer", length, n, partial(Attention(128, 4), x, rows, group, group)
@@ -88,7 +88,9 @@ def run(setup: EncoderSetup) -> Results:
         work = [one for size in sizes for one in _transformations(size)] + [
             one for n in lengths for one in _layers(n, lengths[-1])
         ]
-    times, resamples, resampled = _time(work, rounds=9), setup.scale.resamples, {}
+    times = _time(work, rounds=9)
+    resamples = setup.scale.resamples
+    resampled = {}
     for name, part in times.groupby("features", sort=False):
         logs = np.log(part.pivot(index="size", columns="round", values="microseconds")).iloc[-3:]
         resampled[name, "exponent"] = resample_mean(np.polyfit(np.log(logs.index), logs, 1)[0], resamples)

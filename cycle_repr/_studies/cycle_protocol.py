@@ -111,21 +111,24 @@ def build_task(events: pd.DataFrame, outcomes: dict[str, Sequence[str]] | None =
     percentile = pd.Series({person: zlib.crc32(str(person).encode()) % 100 for person in events["subject"].unique()})
     part = pd.cut(percentile, [0, 55, 70, 100], right=False, labels=["train", "tuning", "test"]).astype(str)
     histories = events[events["time"] <= 3]
-    people, labels = pd.Index(histories["subject"].unique(), name="subject"), {}
+    people = pd.Index(histories["subject"].unique(), name="subject")
+    labels = {}
     for name, codes in (outcomes or MEPS_OUTCOMES).items():
         onset = events[events["code"].isin(codes)].groupby("subject")["time"].min().reindex(people)
         labels[name] = (onset > 3).astype(float).mask(onset <= 3)
     return MepsTask(events[events["subject"].map(part) == "train"], histories, part[people], pd.DataFrame(labels))
 
 # %% ../../nbs/library/studies/cycle_protocol.ipynb #3e11e94f
-FEW_CASES, FEW_DRAWS = 16, 20
+FEW_CASES = 16
+FEW_DRAWS = 20
 DENSE_C = (1e-4, 1e-3, 1e-2)  # the probe's strengths, for standardised embeddings
 SPARSE_C = (0.01, 0.1, 1.0)  # and for counts
 
 
 def _score_outcome(x: Any, label: pd.Series, part: pd.Series, model: Any, scored: str) -> dict[str, float]:
     """`model` is three values of `C` for the logistic probe, or boosted trees."""
-    rng, everyone = np.random.default_rng(0), np.arange(len(label))
+    rng = np.random.default_rng(0)
+    everyone = np.arange(len(label))
     rows = LabelledFeatures(x, label.to_numpy() == 1, everyone, np.ones(len(label)))
     cases, controls = (everyone[(part == "train") & (label == value)] for value in (1, 0))
     tuning, test = (rows.take(everyone[(part == name) & label.notna()]) for name in ("tuning", scored))
@@ -171,7 +174,8 @@ def score_embeddings(task: MepsTask, embeddings: pd.DataFrame, *, final: bool = 
 # %% ../../nbs/library/studies/cycle_protocol.ipynb #b7a4db73
 def score_references(task: MepsTask, *, final: bool = False) -> dict[str, pd.DataFrame]:
     """The scores of history length, and of counting codes."""
-    h, people = task.histories, task.part.index
+    h = task.histories
+    people = task.part.index
     position = people.get_indexer(h["subject"]), pd.factorize(h["system"] + h["code"])[0]
     counts = sp.csr_array((np.ones(len(h), np.float32), position))
     rounds = h.groupby("subject")["time"].nunique()[people]
@@ -254,11 +258,13 @@ def training_events(events: pd.DataFrame) -> pd.DataFrame:
 
 def dated_task(name: str, events: pd.DataFrame, outcomes: Mapping[str, tuple[str, ...]] = MEPS_OUTCOMES) -> Task:
     """The task of events with dates. An outcome that never occurs has no cohort."""
-    events, cohorts = check_events(events), {}
+    events = check_events(events)
+    cohorts = {}
     pairs = events[["system", "code"]].drop_duplicates()
     for outcome, prefixes in outcomes.items():
         named = outcome_codes(outcome) if outcome in ("heart failure", "lung cancer") else prefixes
-        if codes := [code for code in named if code_matches(pairs["system"], pairs["code"], code).any()]:
+        codes = [code for code in named if code_matches(pairs["system"], pairs["code"], code).any()]
+        if codes:
             cohorts[outcome] = with_parts(build_cohort(events, codes, gap="120D", protocol="paper"))
     return Task(name, training_events(events), events, cohorts, dated=events)
 
@@ -284,14 +290,16 @@ def public_task(
     demo: bool = True,  # also read the MIMIC-IV demo
 ) -> Task:
     """The task of MEPS."""
-    own, rounds = data_folder(folder), load_dataset("meps", download=download, years=years, folder=folder)
+    own = data_folder(folder)
+    rounds = load_dataset("meps", download=download, years=years, folder=folder)
     task = replace(meps_task(rounds), folder=own or cache_folder())
     if dated and own and (care := read_care_months(own)) is not None:
         care = care if years is None else care[care["subject"].isin(rounds["subject"].unique())]
         task = replace(task, dated=care, horizon="240D")  # nobody is followed for more than two years
     if demo:
         with suppress(DatasetUnavailable):
-            name, found = "MIMIC-IV demo", mimic_demo_folder(own, download)
+            name = "MIMIC-IV demo"
+            found = mimic_demo_folder(own, download)
             task = replace(task, more_visits={name: read_events(found)}, more_folders={name: found})
     return task
 
@@ -318,12 +326,14 @@ def with_source(task: Task, source: str | os.PathLike[str] | None) -> Task:
     if source is None:
         return task
     small = read_events(source)
-    if (kind := time_kind(small["time"])) != time_kind(task.events["time"]):
+    kind = time_kind(small["time"])
+    if kind != time_kind(task.events["time"]):
         raise InputError(
             f"The times in {source} are {kind}, and those in the data are not. Use a source of the same kind."
         )
     everyone, trained_on = (subject_keys(events["subject"].unique()) for events in (task.events, task.pretrain))
-    if shared := int(subject_keys(small["subject"].unique()).isin(everyone.difference(trained_on)).sum()):
+    shared = int(subject_keys(small["subject"].unique()).isin(everyone.difference(trained_on)).sum())
+    if shared:
         advice = "Remove them, or renumber them if they are other people."
         raise InputError(f"{shared:,} subjects of {source} are test or tuning subjects of the data. {advice}")
     return replace(task, source=small)
@@ -351,7 +361,8 @@ def _sampled(cohort: pd.DataFrame, scale: StudyScale) -> pd.DataFrame | None:
         "tuning": scale.test_controls and scale.test_controls // 2,
         "test": scale.test_controls,
     }
-    cohort, kept = cohort.iloc[np.argsort(subject_hashes(cohort["subject"], 1), kind="stable")], []
+    cohort = cohort.iloc[np.argsort(subject_hashes(cohort["subject"], 1), kind="stable")]
+    kept = []
     for part, limit in limits.items():
         cases, controls = (cohort[(cohort["part"] == part) & (cohort["label"] == label)] for label in (True, False))
         if min(len(cases), len(controls)) < (1 if part == "tuning" else 3):
@@ -363,7 +374,8 @@ def _sampled(cohort: pd.DataFrame, scale: StudyScale) -> pd.DataFrame | None:
 def draw_case_control(task: Task, scale: StudyScale) -> CaseControlSet:
     """The cases and sampled controls of every outcome of `task` that has enough cases."""
     sampled = {outcome: _sampled(cohort, scale) for outcome, cohort in task.cohorts.items()}
-    if lacking := [outcome for outcome, rows in sampled.items() if rows is None]:
+    lacking = [outcome for outcome, rows in sampled.items() if rows is None]
+    if lacking:
         logging.getLogger(__name__).warning("Too few cases to score: %s.", ", ".join(lacking))
     if len(lacking) == len(sampled):
         return CaseControlSet(task.events, pd.DataFrame(), {}, 0, "")
@@ -485,11 +497,14 @@ class EncoderSetup:
     def cached(self, name: str, seed: int = 0, recipe: Recipe | None = None) -> CachedRun:
         """The model called `name`, or of a study's own `recipe`."""
         recipe = recipe or self.models[name]
-        events, data, options = self.task.pretrain, self.task.fingerprint, {}
+        events = self.task.pretrain
+        data = self.task.fingerprint
+        options = {}
         if recipe.on_source:
             if self.task.source is None:
                 raise NeedsData("It needs a second, smaller set of events to pretrain on: give MIMIC-III as --source.")
-            events, data = self.task.source, fingerprint(self.task.source)
+            events = self.task.source
+            data = fingerprint(self.task.source)
         if recipe.share < 1:
             events = events[subject_hashes(events["subject"], 10) < recipe.share]
             data = fingerprint(events)
@@ -514,7 +529,8 @@ class EncoderSetup:
 
 # %% ../../nbs/library/studies/cycle_protocol.ipynb #651d050b
 PAPER_OUTCOMES = ("heart failure", "lung cancer")
-ALL, FEW = "all outcomes", "all outcomes, 16 cases"
+ALL = "all outcomes"
+FEW = "all outcomes, 16 cases"
 
 
 @dataclass(frozen=True)
@@ -549,7 +565,8 @@ def training_rows(
     encoder: Any, x: Any, events: pd.DataFrame, rows: pd.DataFrame, feature_set: FeatureSet, seed: int
 ) -> LabelledFeatures:
     """The cases among `rows`, augmented as `feature_set` says, and enough of the first controls to match them."""
-    cases, draws = rows[rows["label"]], feature_set.draws
+    cases = rows[rows["label"]]
+    draws = feature_set.draws
     controls = rows[~rows["label"]][: (draws + 1) * len(cases)]
 
     def drawn(rows: pd.DataFrame, times: int) -> Any:
@@ -577,7 +594,8 @@ def training_rows(
 
 # %% ../../nbs/library/studies/cycle_protocol.ipynb #383ce243
 def _landmarks(rows: LabelledFeatures, real_cases: int, limit: int, seed: int) -> LabelledFeatures:
-    rng, size = np.random.default_rng(seed), min(limit // 2, int(rows.label.sum()))
+    rng = np.random.default_rng(seed)
+    size = min(limit // 2, int(rows.label.sum()))
     classes = (np.flatnonzero(rows.label == label) for label in (True, False))
     return rows.take(
         np.concatenate([np.append(c[:real_cases], rng.permutation(c[real_cases:]))[:size] for c in classes])
@@ -597,7 +615,8 @@ def approximate_kernel(
     name: str, rows: LabelledFeatures, real_cases: int, test: Any, landmarks: int, seed: int
 ) -> Prediction:
     """Predictions for the features `test`, by a kernel classifier that is fitted on every one of `rows`."""
-    (gamma, linear), scaler = _KERNELS[name], StandardScaler().fit(rows.features.astype(float))
+    (gamma, linear) = _KERNELS[name]
+    scaler = StandardScaler().fit(rows.features.astype(float))
     chosen = _landmarks(rows, real_cases, min(landmarks, 200_000_000 // len(rows.label)), seed)
     distinct = np.unique(chosen.features, axis=0)  # copies would make the landmarks' kernel singular
     train, basis, test = (scaler.transform(x.astype(float)) for x in (rows.features, distinct, test))
@@ -628,7 +647,8 @@ def _few_case_predictions(samples: list[LabelledFeatures], unlabelled: Any, test
     """The predictions for the features `test`, of a probe that is fitted to each of `samples`."""
     dense = not sp.issparse(test)
     scaler = StandardScaler(with_mean=dense, with_std=dense).fit(unlabelled)
-    strengths, test = DENSE_C if dense else SPARSE_C, scaler.transform(test)
+    strengths = DENSE_C if dense else SPARSE_C
+    test = scaler.transform(test)
     for sample in samples:
         train = replace(sample, features=scaler.transform(sample.features))
         probe = fit_probe(
@@ -641,7 +661,8 @@ def predict_outcomes(
     encoder: Any, case_control: CaseControlSet, feature_set: FeatureSet, scale: StudyScale, seed: int
 ) -> dict[str, NDArray[Any]]:
     """Each test row's score and predicted class, under `measure|classifier|draw|outcome`."""
-    x, predictions = compute_features(as_read(encoder, feature_set), case_control), {}
+    x = compute_features(as_read(encoder, feature_set), case_control)
+    predictions = {}
 
     def augmented(rows: pd.DataFrame) -> LabelledFeatures:
         return training_rows(encoder, x, case_control.events, rows, feature_set, seed)
@@ -657,7 +678,8 @@ def predict_outcomes(
             tuning = _rows(x, case_control.take(outcome, "tuning"))
             predictions[ALL, "logistic", 0, outcome] = _probe(many, tuning).predict(test)
         if outcome.startswith(PAPER_OUTCOMES):
-            balanced, cases = augmented(train), int(train["label"].sum())
+            balanced = augmented(train)
+            cases = int(train["label"].sum())
             for name in scale.classifiers:
                 if feature_set.augment and name in _KERNELS and encoder is not None:
                     prediction = approximate_kernel(name, balanced, cases, test, scale.kernel_rows, seed)
@@ -670,7 +692,8 @@ def predict_outcomes(
 # %% ../../nbs/library/studies/cycle_protocol.ipynb #23f170f9
 def tuning_auroc(encoder: Any, case_control: CaseControlSet) -> float:
     """The mean AUROC over all outcomes on the tuning subjects, for choosing settings. No test subject is scored."""
-    x, aurocs = compute_features(encoder, case_control), []
+    x = compute_features(encoder, case_control)
+    aurocs = []
     for outcome in case_control.rows:
         train = _rows(x, case_control.take(outcome, "train", None, 12_000))
         tuning = _rows(x, case_control.take(outcome, "tuning"))
@@ -686,7 +709,8 @@ def cached_predictions(
     setup: EncoderSetup, cached: CachedRun, feature_set: FeatureSet, seed: int
 ) -> dict[str, NDArray[Any]]:
     """What `predict_outcomes` gives for the model of `cached`, from the cache if it is there."""
-    case_control, scale = setup.case_control, setup.scale
+    case_control = setup.case_control
+    scale = setup.scale
     key = [
         case_control.fingerprint,
         astuple(feature_set)[1:],
@@ -705,12 +729,14 @@ def _resample(
     case_control: CaseControlSet, outcome: str, predictions: Mapping[Any, NDArray[Any]], resamples: int
 ) -> dict[Any, NDArray[Any]]:
     """For each of `predictions`, the four metrics: (1 + resamples, 4)."""
-    test, nobody = case_control.take(outcome, "test"), np.zeros(case_control.tested)
+    test = case_control.take(outcome, "test")
+    nobody = np.zeros(case_control.tested)
     padded = {
         key: Prediction(np.append(score, nobody), np.append(call, nobody) > 0)
         for key, (score, call) in predictions.items()
     }
-    label, weight = np.append(test["label"], nobody), np.append(test["weight"], nobody)
+    label = np.append(test["label"], nobody)
+    weight = np.append(test["weight"], nobody)
     subject = np.append(test["number"], np.arange(case_control.tested))
     tables = bootstrap(label, padded, subject=subject, weight=weight, resamples=resamples)
     return {key: table.reindex(range(resamples + 1)).to_numpy() for key, table in tables.items()}
@@ -766,12 +792,11 @@ def score_feature_sets(
     done = dict(
         zip(jobs, run_jobs(jobs, lambda job: setup.cached(feature_sets[job[0]].model, job[1]), work), strict=True)
     )
-    rows, resampled = [], {}
+    rows = []
+    resampled = {}
     for (name, measure, classifier), by_seed in _metrics(setup, {job: done[job][0] for job in jobs}, pooled).items():
-        line, together = (
-            {"features": name, "measure": measure, "classifier": classifier},
-            over_seeds(np.stack([*by_seed.values()])),
-        )
+        line = {"features": name, "measure": measure, "classifier": classifier}
+        together = over_seeds(np.stack([*by_seed.values()]))
         rows += [line | {"seed": seed} | _row(values) | done[name, seed][1] for seed, values in by_seed.items()]
         rows += [line | {"seed": "all"} | _row(together)] * (len(by_seed) > 1)
         if classifier == MEAN or (classifier == "logistic" and (name, measure) not in resampled):

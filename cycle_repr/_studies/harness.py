@@ -115,7 +115,8 @@ def current_commit() -> str:
 # %% ../../nbs/library/studies/harness.ipynb #9ac58014
 def describe_hardware(device: str | torch.device) -> str:
     """The processor, and before it the GPU if `device` means one here."""
-    info, used = Path("/proc/cpuinfo"), pick_device(device)
+    info = Path("/proc/cpuinfo")
+    used = pick_device(device)
     named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     cpu = f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores"
     return f"{torch.cuda.get_device_name(used)}; {cpu}" if used.type == "cuda" else cpu
@@ -188,12 +189,15 @@ def _hashed(lines: list[str]) -> str:
 @cache
 def _instructions(code: CodeType) -> tuple[str, frozenset[str], frozenset[str]]:
     """A hash of what `code` does, the global names that it reads, and the attributes that it may read."""
-    lines, read, attributes = [str(code.co_varnames)], set[str](), set(code.co_names)
+    lines = [str(code.co_varnames)]
+    read = set[str]()
+    attributes = set(code.co_names)
     for step in dis.get_instructions(code):
         argument = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
         if isinstance(argument, CodeType):
             argument, inner_read, inner_attributes = _instructions(argument)
-            read, attributes = read | inner_read, attributes | inner_attributes
+            read = read | inner_read
+            attributes = attributes | inner_attributes
         elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             read.add(argument)
         lines.append(f"{step.opname} {sorted(map(repr, argument)) if isinstance(argument, frozenset) else argument!r}")
@@ -263,9 +267,11 @@ def _describe(value: Any, found: list[Any]) -> Any:
 def code_digest(definition: Any) -> str:
     """A hash of a function or class, and of all the code and constants of ours that it can reach."""
     found: list[Any] = []
-    texts, read = [str(_describe(definition, found))], set()
+    texts = [str(_describe(definition, found))]
+    read = set()
     while found:
-        if (one := found.pop()) not in read:
+        one = found.pop()
+        if one not in read:
             read.add(one)
             texts += [f"{one.__name__}.{name} {_describe(part, found)}" for name, part in _parts(one)]
     return _hashed(sorted(texts))
@@ -300,11 +306,16 @@ class CachedRun:
         notes: Mapping[str, Any] | None = None,  # to report among the facts
         **options: Any,  # for `fit`
     ) -> None:
-        self.name, self._model, self._data, self._notes, self._options = name, model, data, notes or {}, options
+        self.name = name
+        self._model = model
+        self._data = data
+        self._notes = notes or {}
+        self._options = options
         self.folder = cache / f"{type(model).__name__}-{digest(*key, code_digest(type(model)))}"
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / ".gitignore").write_text("*\n")
-        self.lock, self._fitted = FileLock(self.folder / "lock"), False
+        self.lock = FileLock(self.folder / "lock")
+        self._fitted = False
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -326,7 +337,10 @@ class CachedRun:
         """The arrays that `compute` returns, with its `cpu_seconds` and `commit`. `key` must describe its inputs."""
 
         def packed() -> bytes:
-            _, start, file = self.model, time.process_time(), BytesIO()  # fitting comes first, and isn't counted
+            # Fitting comes first, and isn't counted.
+            _ = self.model
+            start = time.process_time()
+            file = BytesIO()
             np.savez_compressed(file, **compute(), cpu_seconds=time.process_time() - start, commit=current_commit())
             return file.getvalue()
 
@@ -349,7 +363,8 @@ class CachedRun:
 
     def _train(self) -> dict[str, Any]:
         logging.getLogger(__name__).info("Training %s", self.name)
-        resumed, start = (self.folder / "checkpoint").exists(), time.process_time()
+        resumed = (self.folder / "checkpoint").exists()
+        start = time.process_time()
         failure = self._fit(progress=sys.stderr.isatty())
         return {
             "steps": len(getattr(self._model, "history_", ())),
@@ -394,7 +409,8 @@ def run_jobs(
 ) -> list[_Result]:
     """The result of `work` for every job, in order. Consecutive jobs on one model load it only once."""
     results: dict[int, _Result] = {}
-    cached, logged = None, logging.getLogger(__name__).isEnabledFor(logging.INFO)
+    cached = None
+    logged = logging.getLogger(__name__).isEnabledFor(logging.INFO)
     hidden = {"disable": True} if logged else {}  # otherwise TQDM_DISABLE decides
     with tqdm(total=len(jobs), unit="run", leave=False, **hidden) as bar:
         for timeout, (number, job) in product((0, -1), enumerate(jobs)):  # first skip what is locked, then wait

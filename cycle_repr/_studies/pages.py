@@ -75,7 +75,9 @@ def with_interval(value: float, low: float, high: float, factor: float = 100, fo
     return f"{factor * value:{form}}<br><small>{factor * low:{form}}&nbsp;to&nbsp;{factor * high:{form}}</small>"
 
 # %% ../../nbs/library/studies/pages.ipynb #90820d95
-THIS, RECORDED, PRINTED = "This run", "Recorded run", "Printed"
+THIS = "This run"
+RECORDED = "Recorded run"
+PRINTED = "Printed"
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ class Runs:
     def describe(self, label: str) -> str:
         """A run's data, scale and number of seeds."""
         scores = self.labelled[label]["scores"]
-        seeds, first = len(set(scores["seed"].dropna().astype(str)) - {"all"}), scores.iloc[0]
+        seeds = len(set(scores["seed"].dropna().astype(str)) - {"all"})
+        first = scores.iloc[0]
         counts = " or ".join(map(str, sorted(set(scores.get("seeds", [seeds])))))  # a study may count them by row
         return f"{first['data']}, {first['scale']} scale, {counts} seed{'s' * (counts != '1')}"
 
@@ -156,13 +159,17 @@ def define(names: Iterable[str], glossary: Mapping[str, str]) -> Markdown:
     return as_table(["Name", "Meaning"], ([f"**{term}**", glossary[term]] for term in used))
 
 # %% ../../nbs/library/studies/pages.ipynb #5a77f82b
-BLUE, GREY, ORANGE, GREEN = "#0173b2", "#949494", "#d55e00", "#029e73"
+BLUE = "#0173b2"
+GREY = "#949494"
+ORANGE = "#d55e00"
+GREEN = "#029e73"
 
 
 def plot_intervals(ax: Any, rows: pd.DataFrame, highlight: Collection[str]) -> None:
     """Draw each of `rows` (a value and the two ends of its interval) as a dot on a line, from the top down."""
     value, low, high = rows.to_numpy(float).T
-    place, chosen = np.arange(len(rows)), rows.index.isin(highlight)
+    place = np.arange(len(rows))
+    chosen = rows.index.isin(highlight)
     colours = np.where(chosen, BLUE, GREY).tolist()
     ax.hlines(place, low, high, colors=colours, linewidths=np.where(chosen, 2.5, 1.2))
     ax.scatter(value, place, c=colours, s=np.where(chosen, 45, 18), zorder=3)
@@ -180,7 +187,8 @@ def plot_runs(ax: Any, runs: Runs, rows: Callable[[Results], pd.DataFrame], high
     if not recorded.index.isin(this.index).all():
         this = this.reindex(recorded.index.union(this.index, sort=False))
     plot_intervals(ax, recorded.reindex(this.index), highlight)
-    (value, low, high), place = this.to_numpy(float).T, np.arange(len(this)) + 0.33
+    (value, low, high) = this.to_numpy(float).T
+    place = np.arange(len(this)) + 0.33
     ax.hlines(place, low, high, colors=GREEN, linewidths=0.7)
     ax.scatter(value, place, marker="s", s=12, facecolors="white", edgecolors=GREEN, zorder=3)
     ax.set_ylim(len(this) - 0.3, -0.5)
@@ -544,7 +552,8 @@ def over_outcomes(runs: Runs) -> Markdown:
         measures[FEW] = "16 cases"
 
     def cells(results: Results) -> pd.DataFrame:
-        pooled, rows = _pooled(results), {}
+        pooled = _pooled(results)
+        rows = {}
         for name, fits in results["scores"].query("seed != 'all'").groupby("features", sort=False):
             scores = [_cell(pooled, (name, measure, "logistic"), "auroc", True) for measure in measures]
             rows[name] = [*scores, " ".join([f"{fits['steps'].max():,.0f}", *fits["failure"].dropna().unique()])]
@@ -572,7 +581,8 @@ def plot_scores(
     highlight: Collection[str] = ("paper",),  # the feature sets that the claim is about
 ) -> None:
     """Each feature set's AUROC in both runs with its 95% interval, in a plot for each measure."""
-    order, theirs = _order(runs.latest), printed_means().reset_index().query("classifier == @MEAN")
+    order = _order(runs.latest)
+    theirs = printed_means().reset_index().query("classifier == @MEAN")
     size = (8, 1.5 + 0.26 * len(order))
     figure, axes = plt.subplots(1, len(measures), figsize=size, sharey=True, layout="constrained", squeeze=False)
     for ax, measure in zip(axes[0], measures, strict=True):
@@ -618,7 +628,8 @@ def score_cells(runs: pd.DataFrame, measures: Iterable[str] = MEASURES) -> list[
     """A cell for each measure of one model's `runs`."""
     cells = []
     for measure in measures:
-        values, form = runs[measure].dropna(), ".2f" if "%" in _TITLES[measure] else ".3f"
+        values = runs[measure].dropna()
+        form = ".2f" if "%" in _TITLES[measure] else ".3f"
         form = ".0f" if measure == "fit_cpu_seconds" else form
         spread = f"<br><small>{values.min():{form}}–{values.max():{form}}</small>" * (len(values) > 1)
         cells.append(f"{values.mean():{form}}{spread}" if len(values) else "")
@@ -708,7 +719,8 @@ def plot_convergence(runs: Runs, model: str) -> None:
     for number, table in enumerate(tables, 1):
         ax = figure.add_subplot(rows, 4, number, title=table, xlabel="Training step")
         for label, curve in curves.items():
-            loss, colour = curve[curve["table"] == table].set_index("step")["loss"], GREEN if label == THIS else BLUE
+            loss = curve[curve["table"] == table].set_index("step")["loss"]
+            colour = GREEN if label == THIS else BLUE
             ax.plot(loss, color=colour, label=f"{label}: {runs.describe(label)}")
             ax.plot(loss.nsmallest(1), "o", color=colour)
     figure.supylabel("Validation loss", fontsize="medium")

@@ -154,10 +154,13 @@ def reproduce(
     download: bool = False,  # whether public data and the text model may be downloaded
 ) -> dict[str, Results]:
     """Run the papers' studies, resuming from the cache, and write their results."""
-    named, log = [studies] if isinstance(studies, str) else list(studies), logging.getLogger(__name__)
-    names, size = _chosen(named, data, tables), choose_scale(usual_scale(scale, data, tables), max_steps)
+    named = [studies] if isinstance(studies, str) else list(studies)
+    log = logging.getLogger(__name__)
+    names = _chosen(named, data, tables)
+    size = choose_scale(usual_scale(scale, data, tables), max_steps)
     folder = Path(out or usual_folder(size.name, max_steps))
-    kept, titles = Path(cache or folder / "cache"), None if descriptions is None else Path(descriptions)
+    kept = Path(cache or folder / "cache")
+    titles = None if descriptions is None else Path(descriptions)
     setups: dict[str, Any] = {}
     if tables is not None or set(names) & set(TABLE_STUDIES):
         public = size.name == "quick" or (download and not size.tiny)
@@ -275,7 +278,8 @@ def plot_answer(name: str, root: Path = CLONE) -> None:
 
 def show_answer(name: str, root: Path = CLONE) -> Markdown:
     """The recorded run's verdict on each claim and question."""
-    judged, runs = _judge_recorded(name, root), Runs({}, read_study(name, root / "results" / "cpu"))
+    judged = _judge_recorded(name, root)
+    runs = Runs({}, read_study(name, root / "results" / "cpu"))
     theirs = [one for one in judged if one.claim.where]
     ours = [one for one in judged if not one.claim.where]
     parts = [answers(theirs)]

@@ -61,7 +61,8 @@ def _draw_pairs(
     owner = pd.factorize(events.groupby("number")["subject"].first())[0]
     if not owner.any():
         raise NeedsData("It needs visits of two subjects or more, with ICD codes that have titles.")
-    rng, drawn = np.random.default_rng(0), np.zeros((_DRAWS * pairs, 2), dtype=int)
+    rng = np.random.default_rng(0)
+    drawn = np.zeros((_DRAWS * pairs, 2), dtype=int)
     while (same := owner[drawn[:, 0]] == owner[drawn[:, 1]]).any():
         drawn[same] = rng.integers(len(owner), size=(same.sum(), 2))
     chosen = pd.DataFrame({"subject": np.arange(drawn.size), "number": drawn.ravel()})
@@ -102,7 +103,8 @@ def _cosines(vectors: NDArray[Any]) -> NDArray[Any]:
 def _text_similarities(setup: EncoderSetup, texts: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """From descriptions as (sources, draws, pairs, 2), to their cosines by text model, the main one first."""
     main = STAND_IN if setup.scale.tiny or setup.task.folder is None else setup.text_model
-    several, found = main == EncoderSetup.text_model and setup.scale.seeds > 1, {}
+    several = main == EncoderSetup.text_model and setup.scale.seeds > 1
+    found = {}
     for model in dict.fromkeys([main, *(TEXT_MODELS if several else ())]):
         read = texts if model == main else texts[:, :_FEWER_DRAWS]
         try:
@@ -119,7 +121,8 @@ def _counted(visits: pd.DataFrame) -> tuple[NDArray[Any], dict[str, NDArray[Any]
     """Each pair's two lengths in order, and the similarities that need no vectors."""
     sets = visits.groupby("subject")["token"].agg(set).to_numpy().reshape(-1, 2)
     lengths = np.sort(np.vectorize(len)(sets))
-    size, shared = np.sqrt(lengths.prod(1)), np.array([len(a & b) for a, b in sets])
+    size = np.sqrt(lengths.prod(1))
+    shared = np.array([len(a & b) for a, b in sets])
     return lengths, {"exact overlap": (shared / size).round(6), "length alone": size}
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #a039e40c
@@ -174,7 +177,8 @@ def _similarities(
             encoder = _centred(cached.model) if centre else cached.model.set_params(**{"layer": layer} if layer else {})
             return {source: _cosines(encoder.transform(table).to_numpy()) for source, table in events.items()}
 
-        layer, centre = _FEATURE_SETS[job.features].layer, job.features == _CENTRED
+        layer = _FEATURE_SETS[job.features].layer
+        centre = job.features == _CENTRED
         return cached.arrays(["cosines", key, layer, centre], compute), cached.facts
 
     jobs = _jobs(setup)
@@ -183,7 +187,8 @@ def _similarities(
 # %% ../../nbs/reproduce/12_similarity.ipynb #c2fc3fd1
 def _partial_spearman(x: NDArray[Any], y: NDArray[Any], groups: NDArray[Any]) -> NDArray[Any]:
     """Of each column of `x` with `y`, given the rows' `groups`. It is 0 where either has nothing left."""
-    indicators, ranks = groups[:, None] == np.unique(groups), rankdata(np.c_[x, y], axis=0)
+    indicators = groups[:, None] == np.unique(groups)
+    ranks = rankdata(np.c_[x, y], axis=0)
     residuals = ranks - indicators @ lstsq(indicators.astype(float), ranks)[0]
     unit = normalize(residuals.round(6), axis=0)
     return np.asarray(unit[:, -1] @ unit[:, :-1])
@@ -241,11 +246,14 @@ def _figures(resampled: NDArray[Any]) -> dict[str, float]:
 
 def _summarise(fits: Mapping[_Job, Any], correlations: NDArray[Any], source: str, resamples: int) -> Results:
     """The tables of one source and text model, from each job's facts and (jobs, plain or partial, draws)."""
-    jobs, rows, cells = list(fits), [], {}
+    jobs = list(fits)
+    rows = []
+    cells = {}
     resampled = np.apply_along_axis(resample_mean, 2, correlations, resamples).swapaxes(1, 2)
     for name, size in dict.fromkeys(job[:2] for job in jobs):
         own = [number for number, job in enumerate(jobs) if job[:2] == (name, size)]
-        cells[name, size], each = over_seeds(resampled[own]), resampled[own, 0, 0].round(4)
+        cells[name, size] = over_seeds(resampled[own])
+        each = resampled[own, 0, 0].round(4)
         seeds = {"seed": "all" if own[1:] else 0, "seeds": len(own), "worst_seed": min(each), "best_seed": max(each)}
         facts = max((fits[jobs[number]] for number in own), key=lambda fit: bool(fit.get("failure")))
         rows.append({"features": name, "measure": source, "size": size} | _figures(cells[name, size]) | seeds | facts)
@@ -262,11 +270,13 @@ def _summarise(fits: Mapping[_Job, Any], correlations: NDArray[Any], source: str
 # %% ../../nbs/reproduce/12_similarity.ipynb #0e1ec63c
 def _visits(setup: EncoderSetup) -> dict[str, tuple[pd.DataFrame, float]]:
     """What `_draw_pairs` returns, for each source of visits."""
-    task, drawn = setup.task, {}
+    task = setup.task
+    drawn = {}
     vocabulary = build_vocabulary(check_events(task.pretrain), long_e_codes=False)
     unseen = task.events[~task.events["subject"].isin(task.pretrain["subject"])]
     for source, given in {task.name: unseen, **task.more_visits}.items():
-        events, folder = check_events(given), task.folder_of(source)
+        events = check_events(given)
+        folder = task.folder_of(source)
         titles = events["code"] if folder is None else title_events(events, find_titles(folder, setup.descriptions))
         drawn[source] = _draw_pairs(events, titles, vocabulary, setup.scale.pairs)
     return drawn
@@ -274,7 +284,9 @@ def _visits(setup: EncoderSetup) -> dict[str, tuple[pd.DataFrame, float]]:
 
 def run(setup: EncoderSetup) -> Results:
     """Table 4."""
-    drawn, scale, parts = _visits(setup), setup.scale, []
+    drawn = _visits(setup)
+    scale = setup.scale
+    parts = []
     pairs = {source: visits for source, (visits, _) in drawn.items()}
     texts = np.array([visits.groupby("subject")["title"].agg("; ".join) for visits in pairs.values()], dtype=object)
     truths = _text_similarities(setup, texts.reshape(len(pairs), _DRAWS, scale.pairs, 2))

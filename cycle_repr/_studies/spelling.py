@@ -32,8 +32,10 @@ from cycle_repr._studies.harness import (
 # %% ../../nbs/reproduce/19_spelling.ipynb #57b03c71
 def _triples(codes: pd.DataFrame) -> pd.DataFrame:
     """Positions in `codes` of each code, a sibling and that sibling's matched stranger, with the siblings' `family`."""
-    family, system = pd.factorize(codes["system"] + codes["code"].str[:2])[0], pd.factorize(codes["system"])[0]
-    size, same = np.log(codes["subjects"].to_numpy()), family[:, None] == family
+    family = pd.factorize(codes["system"] + codes["code"].str[:2])[0]
+    system = pd.factorize(codes["system"])[0]
+    size = np.log(codes["subjects"].to_numpy())
+    same = family[:, None] == family
     distance = np.where(~same & (system[:, None] == system), np.abs(size[:, None] - size), np.inf)
     code, sibling = np.nonzero(same & ~np.eye(len(codes), dtype=bool) & np.isfinite(distance).any(1))
     return pd.DataFrame(
@@ -79,7 +81,9 @@ def run(setup: EncoderSetup) -> Results:
         closer = cached.arrays(["siblings", fingerprint(events, triples)], compute)["closer"]
         return resample_mean(closer, setup.scale.resamples), cached.facts
 
-    seeds, rows, resampled = range(setup.scale.seeds), [], {}
+    seeds = range(setup.scale.seeds)
+    rows = []
+    resampled = {}
     jobs = [(name, seed) for name in _MODELS for seed in seeds]
     found = dict(zip(jobs, run_jobs(jobs, lambda job: setup.cached(*job), work), strict=True))
     for name in _MODELS:

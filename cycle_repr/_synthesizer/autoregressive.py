@@ -100,7 +100,8 @@ def fit_design(
     rows = np.unique(protected.protection.people, return_index=True)[1]
     rows = protected.protection.rng.permutation(rows)[:_PEOPLE_FOR_ANCHORS]
     real = _real_magnitudes(protected, _magnitudes(variables, coded))[:, rows]
-    anchors, earlier = [], list[int]()
+    anchors = []
+    earlier = list[int]()
     for at in order:
         axis = variables[at].axis
         anchors.append(find_anchors(axis, at, earlier, real, s.anchors) if axis and earlier else [])
@@ -118,7 +119,8 @@ def _anchor_flags(axis: Axis, anchors: NDArray[Any]) -> dict[str, NDArray[Any]]:
 
 def _as_tensors(variables: Sequence[Variable], n_anchors: int, coded: Coded) -> dict[str, Tensor]:
     """Tensors with the rows last. `levels` has every column, and the others have the numbers."""
-    numbers, values = [one for one in variables if one.axis], _magnitudes(variables, coded)
+    numbers = [one for one in variables if one.axis]
+    values = _magnitudes(variables, coded)
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["scores", "measured", "smooth"], ())
     shapes |= dict.fromkeys(_ONE_FOR_EACH_ANCHOR, (n_anchors,)) | dict.fromkeys(
         ["lows", "widths"], (1 + 2 * n_anchors,)
@@ -126,7 +128,8 @@ def _as_tensors(variables: Sequence[Variable], n_anchors: int, coded: Coded) -> 
     arrays = {name: np.empty((len(numbers), *shape, len(coded.levels)), np.float32) for name, shape in shapes.items()}
     for i, one in enumerate(numbers):
         assert one.axis
-        k, anchors = one.axis.snap(_coordinates(one, coded)), one.axis.anchor_values(values)
+        k = one.axis.snap(_coordinates(one, coded))
+        anchors = one.axis.anchor_values(values)
         lows, widths = intervals(one.axis, k, anchors)
         smooth = one.is_continuous & (coded.levels[:, one.at] == SMOOTH)
         cells = {"measured": np.isfinite(k), "smooth": smooth, "lows": lows, "widths": widths}
@@ -141,7 +144,8 @@ def _follow_anchors(variables: Sequence[Variable], coded: Coded, protected: Prot
     real = _real_magnitudes(protected, values)
     for one in variables:
         if one.axis and one.is_continuous:
-            exact, blurred = one.axis.anchor_values(real), one.axis.anchor_values(values)
+            exact = one.axis.anchor_values(real)
+            blurred = one.axis.anchor_values(values)
             was_blurred = values[one.at] != real[one.at]
             along = np.where(was_blurred, one.axis.following(real[one.at], exact, blurred), np.nan)
             copies = np.where(exact == real[one.at], one.axis.copies(blurred), np.nan)
@@ -152,7 +156,8 @@ def _follow_anchors(variables: Sequence[Variable], coded: Coded, protected: Prot
                 values[one.at, rows] = one.axis.grid.magnitudes(k[rows])
 
 # %% ../../nbs/library/synthesizer/autoregressive.ipynb #2fe4e9a1
-_HOLES, _GIVEN = 0.4, 0.1
+_HOLES = 0.4
+_GIVEN = 0.1
 _UNMASKED = 0.3  # of the rows that train imputation, the share that hides nothing but its blanks
 
 
@@ -164,9 +169,12 @@ class CausalObjective(Objective):
 
     def __init__(self, layout: LevelLayout, design: Design, settings: CausalSettings, random_state: int = 0) -> None:
         super().__init__()
-        self.layout, self.design, self.settings = layout, design, settings
+        self.layout = layout
+        self.design = design
+        self.settings = settings
         self.variables = _variables(layout, design.order)
-        n_anchors, anchor_columns = max(map(len, design.anchors)), []
+        n_anchors = max(map(len, design.anchors))
+        anchor_columns = []
         for i, (one, anchors) in enumerate(zip(self.variables, design.anchors, strict=True)):
             if one.axis:
                 padded = anchors + [NO_ANCHOR for _ in range(len(anchors), n_anchors)]
@@ -188,8 +196,10 @@ class CausalObjective(Objective):
         self, cells: Mapping[str, Tensor], visible: Tensor, given: Tensor, n_filling: int
     ) -> tuple[Tensor, Mixture]:
         """All conditionals at once. Only the first rows have `given` later cells, and the first of those are filled."""
-        network, numbers = self.network, self.network.numbers
-        n_rows, n_given = visible.shape[1], given.shape[1]
+        network = self.network
+        numbers = self.network.numbers
+        n_rows = visible.shape[1]
+        n_given = given.shape[1]
         anchored = cells["anchored"] * visible[self.anchor_columns]
         related = anchored * visible[numbers, None]
         relations = network.reader.relations(cells["offsets"] * related, cells["copied"] * related)
@@ -208,7 +218,8 @@ class CausalObjective(Objective):
 
         cells = {name: tensor.movedim(0, -1).contiguous() for name, tensor in batch.items()}
         n_columns, n_rows = cells["levels"].shape
-        n_holes, n_given = int(_HOLES * n_rows), int(_GIVEN * n_rows)
+        n_holes = int(_HOLES * n_rows)
+        n_given = int(_GIVEN * n_rows)
         filled = cells["levels"][:, :n_holes] != self.blanks
         share_shown = torch.where(uniform(n_holes) < _UNMASKED, 1, uniform(n_holes) ** (1 / 3))
         shown = (filled & (uniform(n_columns, n_holes) < share_shown)).float()
@@ -269,7 +280,8 @@ def _draw_number(
     generator: torch.Generator,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """A level and a coordinate for each row."""
-    axis, scales = variable.axis, np.array(model.network.density_scales)
+    axis = variable.axis
+    scales = np.array(model.network.density_scales)
     assert axis
     choice, noise, rounding = torch.rand(3, logits.shape[1], generator=generator, device=generator.device)
     probabilities = _probabilities(torch.cat([mixture.logits[0], mixture.copy_logits[0], logits]))
@@ -277,11 +289,13 @@ def _draw_number(
     density = outcome.clamp(max=len(scales) - 1)[None]
     value = mixture.centres[0].gather(0, density) + mixture.scales[0].gather(0, density) * noise.logit(eps=1e-7)
 
-    k, scale_of_row = value[0].double().cpu().numpy(), scales[density[0].cpu().numpy()]
+    k = value[0].double().cpu().numpy()
+    scale_of_row = scales[density[0].cpu().numpy()]
     for scale in np.unique(scales):
         (rows,) = (scale_of_row == scale).nonzero()
         k[rows] = axis.from_scale(scale, k[rows], anchors[:, rows])
-    if number := model.layout.continuous.get(variable.at):
+    number = model.layout.continuous.get(variable.at)
+    if number:
         k = number.round(k, rounding.cpu().numpy())
         k = on_calendar(model.layout, coded, variable.at, axis.snap(k))
     copy = outcome.cpu().numpy() - len(scales)
@@ -306,14 +320,19 @@ def _known_cells(model: CausalObjective, coded: Coded, filling: bool) -> tuple[d
 
 def _draw_rows(model: CausalObjective, coded: Coded, filling: bool, generator: torch.Generator) -> Tensor:
     """Draw the hidden cells of `coded` in place, and return which rows are unusual."""
-    network, device, (n_rows, n_columns) = model.network, generator.device, coded.levels.shape
+    network = model.network
+    device = generator.device
+    (n_rows, n_columns) = coded.levels.shape
     x = torch.empty(n_columns, network.earlier.first.n_in, n_rows, device=device)
-    hidden, scores = network.earlier.new_hidden(n_rows), torch.zeros(len(network.numbers), n_rows, device=device)
-    later, later_linear = torch.zeros(n_columns, 1, 1, device=device), torch.zeros_like(scores)
+    hidden = network.earlier.new_hidden(n_rows)
+    scores = torch.zeros(len(network.numbers), n_rows, device=device)
+    later = torch.zeros(n_columns, 1, 1, device=device)
+    later_linear = torch.zeros_like(scores)
     if (coded.levels >= 0).any() or filling:
         later, later_linear = network.from_later(*_known_cells(model, coded, filling))
         later = later + network.filling * filling
-    values, unusual = np.full((n_columns, n_rows), np.nan), torch.zeros(n_rows, dtype=torch.bool, device=device)
+    values = np.full((n_columns, n_rows), np.nan)
+    unusual = torch.zeros(n_rows, dtype=torch.bool, device=device)
     number = slice(0, 1)
 
     for i, one in enumerate(model.variables):
@@ -364,7 +383,8 @@ def _resample(model: CausalObjective, coded: Coded, generator: torch.Generator) 
     weights = _probabilities((log_p - log_q).sum(0).view(-1, _CANDIDATES).T).T
     chosen = multinomial.draw(weights, torch.rand(len(weights), generator=generator, device=generator.device))
     kept = _CANDIDATES * np.arange(len(weights)) + chosen.cpu().numpy()
-    coded.levels[:], coded.k[:] = candidates.levels[kept], candidates.k[kept]
+    coded.levels[:] = candidates.levels[kept]
+    coded.k[:] = candidates.k[kept]
     return np.asarray(unusual[kept])
 
 # %% ../../nbs/library/synthesizer/autoregressive.ipynb #5289fca9
@@ -392,10 +412,12 @@ def mean_or_likeliest(probabilities: NDArray[Any], means: NDArray[Any]) -> NDArr
 # %% ../../nbs/library/synthesizer/autoregressive.ipynb #29262e7a
 def _guess_rows(model: CausalObjective, coded: Coded) -> None:
     """Put the best guesses in the hidden cells of `coded`."""
-    network, layout = model.network, model.layout
+    network = model.network
+    layout = model.layout
     cells, visible = _known_cells(model, coded, filling=True)
     all_logits, mixtures = model.predict(cells, visible, visible, n_filling=len(coded.levels))
-    values, numbers = _magnitudes(model.variables, coded), network.numbers.tolist()
+    values = _magnitudes(model.variables, coded)
+    numbers = network.numbers.tolist()
     for i, (one, logits) in enumerate(zip(model.variables, torch.split(all_logits, network.sizes), strict=True)):
         (rows,) = (coded.levels[:, one.at] < 0).nonzero()
         if not len(rows):
@@ -403,10 +425,12 @@ def _guess_rows(model: CausalObjective, coded: Coded) -> None:
         so_far = Coded(coded.levels[rows], coded.k[rows])
         logits = restrict(layout, logits.T[rows], torch.from_numpy(so_far.levels).to(logits.device), one.at, True)[0].T
         if one.axis is None:
-            probabilities, means = _probabilities(logits).cpu().numpy(), layout.level_magnitudes(one.at)[:, None]
+            probabilities = _probabilities(logits).cpu().numpy()
+            means = layout.level_magnitudes(one.at)[:, None]
             distances = np.abs(means - mean_or_likeliest(probabilities, means))
             distances[np.isnan(distances) | (probabilities == 0)] = np.inf
-            nearest, likeliest = distances.argmin(0), probabilities.argmax(0)
+            nearest = distances.argmin(0)
+            likeliest = probabilities.argmax(0)
             coded.levels[rows, one.at] = np.where(np.isfinite(distances).any(0), nearest, likeliest)
             continue
         mixture = Mixture(*(part[numbers.index(i), None, :, rows] for part in mixtures))

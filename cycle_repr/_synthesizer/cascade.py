@@ -78,7 +78,8 @@ class _Bins:
 def _read_columns(saved: Mapping[str, Any]) -> tuple[LevelLayout, dict[int, _Bins]]:
     kept = [field.name for field in fields(NumberColumn)]
     numbers = {at: {name: one[name] for name in kept} for at, one in saved["continuous"].items()}
-    layout, all_bins = LevelLayout.from_json({**saved, "continuous": numbers}), {}
+    layout = LevelLayout.from_json({**saved, "continuous": numbers})
+    all_bins = {}
     for (at, number), one in zip(layout.continuous.items(), saved["continuous"].values(), strict=True):
         bins = all_bins[at] = _Bins(number, np.array(one["cuts"]), np.array(one["entries"]), one["means"])
         counts = layout.columns[at].counts
@@ -102,12 +103,15 @@ class _OrderedVectors(nn.Module):
 
     def __init__(self, columns: Sequence[CategoricalColumn], width: int, count: int, in_bins: Tensor) -> None:
         super().__init__()
-        self.sizes, bases = [len(column.counts) for column in columns], []
+        self.sizes = [len(column.counts) for column in columns]
+        bases = []
         for column in columns:
-            z, cosines = _level_scores(column)[:, None], _cosine_basis(column, count)
+            z = _level_scores(column)[:, None]
+            cosines = _cosine_basis(column, count)
             square = (z * z - 1) / 2 * (torch.arange(len(z))[:, None] < column.ordered) * (column.ordered > 4)
             bases.append(torch.cat([z, square, F.pad(cosines, (0, count - cosines.shape[1]))], 1))
-        basis, rows = torch.cat(bases), torch.tensor([n for column in columns for n in column.counts])[:, None]
+        basis = torch.cat(bases)
+        rows = torch.tensor([n for column in columns for n in column.counts])[:, None]
         trust = torch.where(in_bins[:, None], (rows / (rows + 150)) ** 2, rows / (rows + 100))
         self.register_buffer("basis", basis, persistent=False)
         self.register_buffer("trust", trust.where(basis.any(1, keepdim=True), 1), persistent=False)
@@ -160,7 +164,8 @@ class _PositionTrunk(nn.Module):
         super().__init__()
         self.register_buffer("first", _first_levels([len(column.counts) for column in columns]), persistent=False)
         self.register_buffer("scores", torch.cat([_level_scores(column) for column in columns]), persistent=False)
-        self.schedule, self.inputs = make_schedule(s), nn.Linear(n_numbers + len(columns), s.width)
+        self.schedule = make_schedule(s)
+        self.inputs = nn.Linear(n_numbers + len(columns), s.width)
         self.body = _GatedBlocks(s.width, s)
 
     def forward(self, noisy: MixedRows, t: Tensor) -> Any:
@@ -175,7 +180,8 @@ class SavedCascade(nn.Module):
     def __init__(self, saved: Mapping[str, Any], s: DiffusionSettings, saved_settings: Mapping[str, Any]) -> None:
         super().__init__()
         self.settings = CascadeSettings(**{one.name: saved_settings[one.name] for one in fields(CascadeSettings)})
-        self.saved, self.columns = saved, [CategoricalColumn(**column) for column in saved["columns"]]
+        self.saved = saved
+        self.columns = [CategoricalColumn(**column) for column in saved["columns"]]
         self.layout, self.bins = _read_columns(saved)
         self.saved_layout = replace(self.layout, columns=self.columns)
         self.chains: Any = nn.ModuleDict({"categories": _LevelNetwork(self.columns, self.bins, s)})
@@ -208,7 +214,8 @@ def _draw_levels(model: SavedCascade, levels: Tensor, fill: bool, generator: tor
 
 def _draw_positions(model: SavedCascade, levels: Tensor, given: Tensor, generator: torch.Generator) -> NDArray[Any]:
     """A position from 0 to 1 for each binned number. `given` has NaN for those that aren't."""
-    diffusion, known = model.chains["numbers"], to_scores(given, "quantiles")
+    diffusion = model.chains["numbers"]
+    known = to_scores(given, "quantiles")
     numbers = torch.randn(known.shape, generator=generator, device=known.device)
     for step in reversed(range(len(diffusion.schedule))):
         t = torch.full((len(levels),), step, device=known.device)
@@ -220,14 +227,17 @@ def _draw_positions(model: SavedCascade, levels: Tensor, given: Tensor, generato
 # %% ../../nbs/library/synthesizer/cascade.ipynb #37994301
 def _guess_levels(model: SavedCascade, levels: Tensor) -> dict[int, NDArray[Any]]:
     """Guess the hidden `levels` in place, and return the mean grid coordinate of each binned column."""
-    network, hidden, k = model.chains["categories"], levels.clone(), {}
+    network = model.chains["categories"]
+    hidden = levels.clone()
+    k = {}
     vectors = [half.contiguous() for half in network.vectors()]
     blanks = levels.new_tensor([len(column.counts) - 1 if column.has_missing else -1 for column in model.columns])
     for at in reveal_order(range(levels.shape[1]), model.layout.dependencies):
         shown = hidden.where(hidden >= 0, blanks).index_fill(1, levels.new_tensor([at]), -1)
         logits = torch.logaddexp(*(network(view, at, *vectors).log_softmax(1) for view in (hidden, shown)))
         p = restrict(model.saved_layout, logits, levels, at, fill=True)[0].softmax(1).double().cpu().numpy()
-        if bins := model.bins.get(at):
+        bins = model.bins.get(at)
+        if bins:
             means = np.pad(bins.means, (0, p.shape[1] - len(bins.means)), constant_values=np.nan)
             usable = bins.from_saved(np.arange(len(means))) == SMOOTH
         else:
@@ -244,7 +254,9 @@ def _guess_levels(model: SavedCascade, levels: Tensor) -> dict[int, NDArray[Any]
 def _complete_chunk(
     model: SavedCascade, coded: Coded, fill: bool, guess: bool, generator: torch.Generator
 ) -> NDArray[np.bool_]:
-    saved, given, device = coded.levels.copy(), np.empty((len(coded.levels), len(model.bins))), generator.device
+    saved = coded.levels.copy()
+    given = np.empty((len(coded.levels), len(model.bins)))
+    device = generator.device
     for i, (at, bins) in enumerate(model.bins.items()):
         saved[:, at], given[:, i] = bins.to_saved(coded.levels[:, at], coded.k[:, at])
     levels = torch.from_numpy(saved).to(device)
@@ -257,7 +269,8 @@ def _complete_chunk(
             uniform = torch.rand(len(levels), generator=generator, device=device).cpu().numpy()
             k[at] = bins.number.round(bins.coordinates(coded.levels[:, at], positions[:, i]), uniform)
     for at, bins in model.bins.items():
-        coded.levels[:, at], coded.k[:, at] = bins.from_saved(coded.levels[:, at]), k[at]
+        coded.levels[:, at] = bins.from_saved(coded.levels[:, at])
+        coded.k[:, at] = k[at]
     for at in model.bins:
         coded.k[:, at] = on_calendar(model.layout, coded, at, k[at])
     return unusual.cpu().numpy()

@@ -80,7 +80,8 @@ class _GatedBlocks(nn.Module):
         inner = max(1, 2 * width // 3)
         self.ups = nn.ModuleList(nn.Linear(width, 2 * inner) for _ in range(s.depth))
         self.downs = nn.ModuleList(nn.Linear(inner, width) for _ in range(s.depth))
-        self.step, self.dropout = nn.Linear(8, width), nn.Dropout(s.dropout)
+        self.step = nn.Linear(8, width)
+        self.dropout = nn.Dropout(s.dropout)
         for parameter in self.downs.parameters():
             nn.init.zeros_(parameter)
 
@@ -104,8 +105,11 @@ class _ExtendedTrunk(nn.Module):
         normalize: bool = False,
     ) -> None:
         super().__init__()
-        self.residual, self.normalize, self.schedule = s.network == "residual", normalize, make_schedule(s)
-        self.steps, self.size = s.diffusion_steps, width if self.residual else max(1, width // 4)
+        self.residual = s.network == "residual"
+        self.normalize = normalize
+        self.schedule = make_schedule(s)
+        self.steps = s.diffusion_steps
+        self.size = width if self.residual else max(1, width // 4)
         self.register_buffer("first", _first_levels([len(column.counts) for column in columns]), persistent=False)
         self.numbers = nn.Parameter(0.15 * torch.randn(n_numbers * (6 if self.residual else 1), self.size))
         self.levels = _SmoothLevelVectors(columns, self.size, 0.3, s.smooth_levels)
@@ -117,7 +121,8 @@ class _ExtendedTrunk(nn.Module):
         if len(self.numbers):
             x = x + (_number_features(noisy.numbers, signal) if self.residual else noisy.numbers) @ self.numbers
         if len(self.first):
-            levels, visible = noisy.categories.clamp(min=0) + self.first, (noisy.categories >= 0).float()
+            levels = noisy.categories.clamp(min=0) + self.first
+            visible = (noisy.categories >= 0).float()
             x = x + F.embedding_bag(levels, self.levels().float(), mode="sum", per_sample_weights=visible)
         hidden: Tensor = self.body(x, _cosines((t + 0.5) / self.steps, 8))
         return F.layer_norm(hidden, hidden.shape[1:]) / 4 if self.normalize else hidden
@@ -161,7 +166,8 @@ class ExtendedNumberDiffusion(NumberDiffusion):
 
     def __init__(self, n_numbers: int, conditions: Sequence[CategoricalColumn], s: DiffusionSettings) -> None:
         super().__init__(make_schedule(s), n_numbers, [], network=ExtendedNumberNetwork(n_numbers, conditions, s))
-        self.velocity, self.learned_variance = s.target == "velocity", s.learned_variance
+        self.velocity = s.target == "velocity"
+        self.learned_variance = s.learned_variance
 
     def estimate(self, output: tuple[Tensor, Tensor], noisy: MixedRows, t: Tensor) -> Tensor:
         to_clean = gaussian.clean_from_velocity if self.velocity else gaussian.clean_from_noise
@@ -248,7 +254,8 @@ def _number_model(n_numbers: int, conditions: Sequence[CategoricalColumn], s: Di
 def _category_model(n_numbers: int, columns: Sequence[CategoricalColumn], s: DiffusionSettings) -> CategoryDiffusion:
     if s.categories == "masking":
         return MaskingDiffusion(n_numbers, columns, s)
-    sizes, frequencies = [len(column.counts) for column in columns], level_frequencies(columns)
+    sizes = [len(column.counts) for column in columns]
+    frequencies = level_frequencies(columns)
     network = None if _has_papers_trunk(s) else ExtendedCategoryNetwork(n_numbers, columns, s)
     return CategoryDiffusion(
         make_schedule(s), n_numbers, sizes, width=s.width, frequencies=frequencies, network=network
@@ -256,9 +263,12 @@ def _category_model(n_numbers: int, columns: Sequence[CategoricalColumn], s: Dif
 
 # %% ../../nbs/library/synthesizer/coevolving.ipynb #5fb117e0
 def _diffusion_models(layout: TableLayout, s: DiffusionSettings) -> nn.ModuleDict:
-    n_numbers, columns, models = len(layout.continuous), list(layout.categorical.values()), nn.ModuleDict()
+    n_numbers = len(layout.continuous)
+    columns = list(layout.categorical.values())
+    models = nn.ModuleDict()
     if s.categories == "gaussian":
-        n_numbers, columns = n_numbers + sum(layout.sizes), []
+        n_numbers = n_numbers + sum(layout.sizes)
+        columns = []
     if n_numbers:
         models["numbers"] = _number_model(n_numbers, columns if s.co_evolve else [], s)
     if columns:
@@ -270,7 +280,8 @@ def _diffusion_models(layout: TableLayout, s: DiffusionSettings) -> nn.ModuleDic
 def _clean_rows(
     batch: Mapping[str, Tensor], sizes: list[int], s: DiffusionSettings, generator: torch.Generator
 ) -> MixedRows:
-    (low, high), categories = batch["spans"].unbind(2), batch["categories"]
+    (low, high) = batch["spans"].unbind(2)
+    categories = batch["categories"]
     numbers = to_scores(low.lerp(high, torch.rand(low.shape, generator=generator, device=low.device)), s.scaling)
     if s.categories != "gaussian":
         return MixedRows(numbers, categories)
@@ -289,7 +300,8 @@ class TableObjective(Objective):
 
     def __init__(self, layout: TableLayout, settings: DiffusionSettings, random_state: int = 0) -> None:
         super().__init__()
-        self.layout, self.settings = layout, settings
+        self.layout = layout
+        self.settings = settings
         with seeded_weights(random_state):
             self.chains: Any = _diffusion_models(layout, settings)  # saved weights go by this name
         self.contrastive = settings.contrastive_weight > 0 and settings.co_evolve and len(self.chains) == 2
@@ -336,7 +348,8 @@ def _sample_chunk(models: nn.ModuleDict, levels: Tensor, generator: torch.Genera
 
 # %% ../../nbs/library/synthesizer/coevolving.ipynb #839885b1
 def _as_columns(model: TableObjective, rows: MixedRows) -> list[pd.Series]:
-    (numbers, categories), layout = rows, model.layout
+    (numbers, categories) = rows
+    layout = model.layout
     if numbers.isnan().any():
         raise TrainingError("Sampling gave numbers that aren't finite. Train for longer, or at a lower learning rate.")
     if model.settings.categories == "gaussian" and layout.sizes:
@@ -353,9 +366,11 @@ def check_conditions(model: TableObjective, names: Sequence[Hashable], fill: boo
     what = "This model is the published CoDi, the preset 'paper', so it"
     if fill:
         raise InputError(f"{what} can't impute. {_REFIT}")
-    masked, layout = model.settings.categories == "masking" and model.settings.co_evolve, model.layout
+    masked = model.settings.categories == "masking" and model.settings.co_evolve
+    layout = model.layout
     able = [name for at, name in enumerate(layout.names) if masked and at not in layout.continuous]
-    if refused := [name for name in names if name not in able]:
+    refused = [name for name in names if name not in able]
+    if refused:
         others = f" It can take {able[:50]}." if able else ""
         raise InputError(f"{what} can't take {refused[0]!r} as given.{others} {_REFIT}")
 
@@ -364,7 +379,8 @@ def co_evolve(
     model: TableObjective, generator: torch.Generator, given: Mapping[Hashable, pd.Series], n_rows: int, *_: Any
 ) -> tuple[list[pd.Series], NDArray[np.bool_]]:
     """The columns of `n_rows` rows that go with the `given` ones, and which rows are unusual, which none is."""
-    layout, levels = model.layout, torch.full((n_rows, len(model.layout.categorical)), -1)
+    layout = model.layout
+    levels = torch.full((n_rows, len(model.layout.categorical)), -1)
     for i, (at, column) in enumerate(layout.categorical.items()):
         if layout.names[at] in given:
             levels[:, i] = torch.from_numpy(column.encode(given[layout.names[at]]))

@@ -39,7 +39,8 @@ from ..errors import InputError
 
 # %% ../../nbs/library/synthesizer/columns.ipynb #e7be759c
 def _read_timestamp(text: str) -> pd.Timestamp:
-    if found := re.fullmatch(r"(.+)([+-]\d\d:\d\d:\d\d)", text):
+    found = re.fullmatch(r"(.+)([+-]\d\d:\d\d:\d\d)", text)
+    if found:
         return pd.Timestamp(found[1]).tz_localize(datetime.time.fromisoformat(f"00:00{found[2]}").tzinfo)
     return pd.Timestamp(text)
 
@@ -94,7 +95,8 @@ def from_json(value: Any) -> Any:
 # %% ../../nbs/library/synthesizer/columns.ipynb #d40287a5
 def zone_to_json(zone: datetime.tzinfo) -> Any:
     """A time zone, in a form that JSON can hold."""
-    name, offset = str(zone), zone.utcoffset(None)
+    name = str(zone)
+    offset = zone.utcoffset(None)
     if isinstance(zone, datetime.timezone | tz.tzoffset | tz.tzutc) and not re.fullmatch(r"UTC([+-]\d\d:\d\d)?", name):
         return to_json(zone)
     name = re.sub(r"tzfile\('(?:.*/zoneinfo/)?([^/].*)'\)", r"dateutil/\1", name)
@@ -109,7 +111,8 @@ def zone_to_json(zone: datetime.tzinfo) -> Any:
 def dtype_to_json(dtype: Any) -> Any:
     """A dtype, in a form that JSON can hold."""
     if isinstance(dtype, pd.CategoricalDtype):
-        categories, inner = [to_json(value) for value in dtype.categories], dtype_to_json(dtype.categories.dtype)
+        categories = [to_json(value) for value in dtype.categories]
+        inner = dtype_to_json(dtype.categories.dtype)
         return {"categories": categories, "dtype": inner, "ordered": bool(dtype.ordered)}
     if isinstance(dtype, pd.DatetimeTZDtype) and (zone := zone_to_json(dtype.tz)) != str(dtype.tz):
         return {"unit": dtype.unit, "zone": zone}
@@ -201,7 +204,8 @@ def _per_second(dtype: Any) -> float:
 
 def magnitudes(column: pd.Series) -> NDArray[Any]:
     """The cells as floats. Missing values and labels are NaN."""
-    native, result = natively(column), np.full(len(column), np.nan)
+    native = natively(column)
+    result = np.full(len(column), np.nan)
     if native is not None:
         values = native.to_numpy()
         is_time = values.dtype.kind in "mM"
@@ -227,8 +231,10 @@ class CategoricalColumn:
             order = values.sort_values(kind="stable").index
         except TypeError:  # text among numbers has no order but that of its spelling
             order = values.map(repr).astype(object).where(values.notna()).sort_values(kind="stable").index
-        codes, levels = np.argsort(order)[positions], values[order].astype(object) if describe else []
-        dtype, counts = dtype_to_json(column.dtype) if describe else None, np.bincount(codes).tolist()
+        codes = np.argsort(order)[positions]
+        levels = values[order].astype(object) if describe else []
+        dtype = dtype_to_json(column.dtype) if describe else None
+        counts = np.bincount(codes).tolist()
         return cls(dtype, [to_json(value) for value in levels], counts, int(values.count()) * ordered), codes
 
     @property
@@ -241,7 +247,9 @@ class CategoricalColumn:
     def encode(self, column: pd.Series) -> NDArray[Any]:
         """Each row's level. A new number takes the nearest, and a new label the pooled level or else -1."""
         levels = self.values()
-        codes, known, given = level_numbers(column, levels), magnitudes(levels[: self.ordered]), magnitudes(column)
+        codes = level_numbers(column, levels)
+        known = magnitudes(levels[: self.ordered])
+        given = magnitudes(column)
         if self.ordered and not np.isnan(known[0]):
             codes = np.where((codes < 0) & ~np.isnan(given), ((known[1:] + known[:-1]) / 2).searchsorted(given), codes)
         codes[codes < 0] = self.levels.index(OTHER) if OTHER in self.levels else -1
@@ -305,7 +313,8 @@ class Grid:
 
 def find_grid(values: NDArray[Any]) -> tuple[Grid, NDArray[Any]]:
     """The coarsest grid that holds `values`, and their coordinates on it."""
-    if (found := _as_integers(values)) is None:
+    found = _as_integers(values)
+    if found is None:
         return Grid(str(values.dtype)), values.astype(float)
     whole, decimals = found
     origin = int(whole.min())
@@ -338,7 +347,8 @@ class ContinuousColumn:
     @classmethod
     def fit(cls, column: pd.Series, scaling: str, max_knots: int = MAX_KNOTS) -> tuple[Self, NDArray[Any]]:
         """The description of `column`, and each row's span, as (rows, 2). A missing value spans everything."""
-        native, spans = natively(column), np.tile([0.0, 1.0], (len(column), 1))
+        native = natively(column)
+        spans = np.tile([0.0, 1.0], (len(column), 1))
         assert native is not None
         grid, k = find_grid(native.to_numpy())
         spans[column.notna()] = position_spans(k, scaling)
@@ -353,7 +363,8 @@ class ContinuousColumn:
 
     def coordinates(self, column: pd.Series) -> NDArray[Any]:
         """The grid coordinates of any cells, which need not lie on the grid."""
-        k, native = self.grid.coordinates(magnitudes(column)), natively(column)
+        k = self.grid.coordinates(magnitudes(column))
+        native = natively(column)
         if abs(self.grid.origin) > 2**52 and native is not None and native.dtype.kind in "iu":  # too large for floats
             k[column.notna()] = [(value - self.grid.origin) / self.grid.step for value in native.tolist()]
         return k
@@ -425,12 +436,15 @@ def encode_table(
     table: pd.DataFrame, kinds: pd.DataFrame, s: DiffusionSettings, max_knots: int = MAX_KNOTS
 ) -> tuple[TableLayout, dict[str, Tensor]]:
     """The layout of a checked table, with its `spans` (rows, continuous, 2) and `categories` (rows, categorical)."""
-    layout, spans, codes = TableLayout(list(table), {}, {}), [np.empty((len(table), 0, 2))], [np.empty((len(table), 0))]
+    layout = TableLayout(list(table), {}, {})
+    spans = [np.empty((len(table), 0, 2))]
+    codes = [np.empty((len(table), 0))]
     for at, (name, column) in enumerate(table.items()):
         kind = kinds.iloc[at]
         with naming(f"Column {name!r}"):
             to_json(name)  # refuses a name that couldn't be saved
-            if continuous := is_continuous(kind, len(table), s):
+            continuous = is_continuous(kind, len(table), s)
+            if continuous:
                 layout.continuous[at], span = ContinuousColumn.fit(column, s.scaling, max_knots)
                 spans.append(span[:, None])
             if not continuous or kind["missing"]:
@@ -542,7 +556,9 @@ class Protection:
         native = natively(column)
         if self.min_count == 1 or native is None or not self.is_rare(column).any():
             return column
-        scale, known, shift = _from_zero(column, native), column.notna().to_numpy(), _month_shift(native)
+        scale = _from_zero(column, native)
+        known = column.notna().to_numpy()
+        shift = _month_shift(native)
         if shift is None:
             whole = bool(scale.grid.step)
             before = scale.coordinates(column).round() if whole else scale.coordinates(column)
@@ -609,8 +625,10 @@ def protect_table(table: pd.DataFrame, kinds: pd.DataFrame, protection: Protecti
     if protection.min_count == 1:
         return Protected(table, kinds, table, protection)
     kept = _without_excess(protection)
-    real, protection = table.iloc[kept].reset_index(drop=True), protection.among(kept)
-    protected, invented = real.copy(deep=False), []
+    real = table.iloc[kept].reset_index(drop=True)
+    protection = protection.among(kept)
+    protected = real.copy(deep=False)
+    invented = []
     for at, (name, column) in enumerate(real.items()):
         kind = kinds.iloc[at]
         with naming(f"Column {name!r}"):
@@ -624,7 +642,8 @@ def protect_table(table: pd.DataFrame, kinds: pd.DataFrame, protection: Protecti
 # %% ../../nbs/library/synthesizer/columns.ipynb #29db208b
 def warn_of_losses(protected: Protected, n_rows: int) -> None:
     """`n_rows` is the size of the table as it was given."""
-    losses, real = [], protected.real
+    losses = []
+    real = protected.real
     for (name, cells), (_, column) in zip(protected.table.items(), real.items(), strict=True):
         left = cells.count() - is_other(cells).sum()
         if left < (column.count() - is_other(column).sum()) / 2:
@@ -652,12 +671,15 @@ class FreshIds:
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
         values = distinct(column)[1].dropna()
-        native, dtype = natively(values), column.dtype
+        native = natively(values)
+        dtype = column.dtype
         if native is not None and native.dtype.kind in "iuf":
-            prefix, taken = "", native.to_numpy(float)
+            prefix = ""
+            taken = native.to_numpy(float)
             dtype = dtype if dtype.kind in "iu" and getattr(dtype, "itemsize", 0) == 8 else np.dtype("int64")
         else:
-            prefix, taken = _PREFIX, values.astype(str).str.extract(rf"^{_PREFIX}(\d{{1,30}})$")[0].to_numpy(float)
+            prefix = _PREFIX
+            taken = values.astype(str).str.extract(rf"^{_PREFIX}(\d{{1,30}})$")[0].to_numpy(float)
             dtype = dtype if pd.api.types.is_string_dtype(dtype) else pd.api.types.pandas_dtype("str")
         for room, power in product((_SEEDS * _ROOM, _ROOM), range(19)):  # the less is for hashes, which lie everywhere
             if not ((taken >= 10**power) & (taken <= 10**power + room)).any():

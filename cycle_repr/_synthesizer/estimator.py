@@ -96,7 +96,10 @@ def _candidates(
     return enforced.cells, broken, unusual | enforced.unusual
 
 # %% ../../nbs/library/synthesizer/estimator.ipynb #e499b5ec
-_ROUND, _MOST_FAILURES, _MOST_PER_ROW, _TRIES_IF_UNUSUAL = 8_192, 20_000, 200, 5
+_ROUND = 8_192
+_MOST_FAILURES = 20_000
+_MOST_PER_ROW = 200
+_TRIES_IF_UNUSUAL = 5
 
 
 class Completed(NamedTuple):
@@ -116,7 +119,10 @@ def complete(
     guess: bool = False,
 ) -> Completed:
     """For each of these `rows` of `given`, a whole row that keeps the rules if it can. There is at least one."""
-    pending, kept, spent, failures = np.arange(len(rows)), [], 0, 0
+    pending = np.arange(len(rows))
+    kept = []
+    spent = 0
+    failures = 0
     unmet: dict[int, list[str]] = {}
     for attempt in count():
         wanted = np.tile(pending, max(1, min(2**attempt, _ROUND // len(pending))))
@@ -163,7 +169,8 @@ class Schema:
 
     def read(self, table: pd.DataFrame, fill: bool) -> Cells:
         """The modelled columns of `table`, in the model's types."""
-        cells, strange = {}, []
+        cells = {}
+        strange = []
         for name, column in table.items():
             if name in self.examples:
                 facts = self.kinds.iloc[self.names.index(name)]
@@ -182,7 +189,8 @@ def _unknown_values(column: pd.Series, examples: pd.Series, facts: pd.Series, fi
     if column.hasnans and not (fill or facts["missing"]):
         raise InputError("It is given as missing, which it never was in the table. To fill blanks in, call impute.")
     if facts["kind"] != "category" and examples.count():
-        values, seen = magnitudes(column), magnitudes(examples)
+        values = magnitudes(column)
+        seen = magnitudes(examples)
         return np.asarray((values < np.nanmin(seen)) | (values > np.nanmax(seen)))
     odd = (level_numbers(column, examples) < 0) & column.notna().to_numpy() & (not is_other(examples).any())
     if odd.any() and not fill:
@@ -192,7 +200,8 @@ def _unknown_values(column: pd.Series, examples: pd.Series, facts: pd.Series, fi
 
 # %% ../../nbs/library/synthesizer/estimator.ipynb #40182692
 _LISTS = (list, set, frozenset, range, np.ndarray, pd.Series, pd.Index)
-_BATCH, _LEAST_SHARE = 65_536, 1e-4
+_BATCH = 65_536
+_LEAST_SHARE = 1e-4
 Test: TypeAlias = Callable[[pd.Series], Rows]  # which cells of a column fit
 
 
@@ -215,7 +224,8 @@ def _read_range(schema: Schema, name: Hashable, wanted: slice) -> Test:
 def _read_list(schema: Schema, name: Hashable, wanted: Any) -> Test:
     if not len(wanted):
         raise InputError("The list is empty.")
-    facts, examples = schema.kinds.iloc[schema.names.index(name)], schema.examples[name]
+    facts = schema.kinds.iloc[schema.names.index(name)]
+    examples = schema.examples[name]
     values = as_column(pd.Series(list(wanted)), examples, labels=facts["kind"] == "category")
     _unknown_values(values, examples, facts, fill=False)
     return lambda column: (level_numbers(column, values) >= 0) | (column.isna().to_numpy() & values.hasnans)
@@ -223,13 +233,16 @@ def _read_list(schema: Schema, name: Hashable, wanted: Any) -> Test:
 
 def _fitting_rows(whole_rows: Callable[[Any], Cells], tests: Mapping[Hashable, Test], n_rows: int) -> Cells:
     """The first `n_rows` that pass the `tests`, among the rows that `whole_rows` makes."""
-    parts, found, drawn = [], 0, 0
+    parts = []
+    found = 0
+    drawn = 0
     while found < n_rows:
         size = min(_BATCH, max(4 * n_rows, drawn, 1_000))
         cells = whole_rows(np.zeros(size, int))
         fits = np.all([test(cells[name]) for name, test in tests.items()], axis=0)
         parts.append({name: column[fits] for name, column in cells.items()})
-        found, drawn = found + fits.sum(), drawn + size
+        found = found + fits.sum()
+        drawn = drawn + size
         if found < n_rows and drawn >= _BATCH and found < _LEAST_SHARE * drawn:
             raise InputError(
                 f"Only {found:,} of {drawn:,} rows that were drawn fit what is given for {list(tests)}. "
@@ -248,7 +261,8 @@ class Condition(NamedTuple):
 
 
 def _split_dict(schema: Schema, given: Mapping[Any, Any]) -> tuple[pd.DataFrame, dict[Hashable, Test]]:
-    exact, tests = {}, {}
+    exact = {}
+    tests = {}
     for name, wanted in zip(named_columns(list(given), schema.names, "given"), given.values(), strict=True):
         with naming(f"Column {name!r}"):
             if isinstance(wanted, dict) or (isinstance(wanted, (slice, *_LISTS)) and name in schema.ids):
@@ -270,7 +284,8 @@ def read_condition(schema: Schema, n_rows: int | None, given: Any) -> Condition:
     if isinstance(given, pd.DataFrame):
         if n_rows not in (None, len(given)):
             raise InputError(f"given has {len(given):,} rows, but n_rows is {n_rows!r}. Leave n_rows out.")
-        frame, index = given if given.empty else check_table(given, "given"), given.index
+        frame = given if given.empty else check_table(given, "given")
+        index = given.index
     elif isinstance(given, Mapping | None):
         index = pd.RangeIndex(whole_number("n_rows", n_rows, 0))
         frame, tests = _split_dict(schema, given or {})
@@ -325,11 +340,13 @@ def _filled(schema: Schema, column: pd.Series, name: Hashable, values: pd.Series
 
 def _holes(schema: Schema, table: pd.DataFrame, columns: Names) -> tuple[Cells, dict[Hashable, Rows], list[str]]:
     """The table in the model's types, the holes of each column to fill, and what the user should be told."""
-    if lacking := [name for name in schema.examples if name not in list(table)]:
+    lacking = [name for name in schema.examples if name not in list(table)]
+    if lacking:
         raise InputError(
             f"The table lacks the model's columns {lacking[:50]}. To have one filled in, add it as blanks."
         )
-    given, cells = schema.read(table, fill=True), dict(table.items())
+    given = schema.read(table, fill=True)
+    cells = dict(table.items())
     wanted = list(table) if columns is None else named_columns(columns, table, "columns")
     fillable = [name for name, seen in schema.examples.items() if not is_other(seen.dropna()).all()]
     holes = {name: given[name].isna().to_numpy() for name in fillable if name in wanted}
@@ -346,7 +363,8 @@ def impute_tables(
     never_blank = [name for name, share in schema.kinds["missing"].items() if not share]
     fill = {*holes, *never_blank, *(one.name for one in schema.rules.derived)}
     rows = np.flatnonzero(np.any([np.zeros(len(table), bool), *holes.values()], axis=0))
-    tables, unmet = [], dict[int, list[str]]()
+    tables = []
+    unmet = dict[int, list[str]]()
     for _ in range(draws or 1):
         filled = dict(numbered.items())
         for batch in (rows[first : first + _BATCH] for first in range(0, len(rows), _BATCH)):
@@ -376,7 +394,8 @@ def _build(
     protected: Protected, s: Any, rules: Rules, seed: int, limit: Callable[[Any], Any]
 ) -> tuple[CausalObjective | TableObjective, dict[str, Tensor]]:
     """The untrained model and the table's tensors. `limit` applies the user's budget to the sized settings."""
-    table, kinds = protected.table, protected.kinds
+    table = protected.table
+    kinds = protected.kinds
     if isinstance(s, CausalSettings):
         levels, coded = fit_layout(protected, s, rules.orderings(list(table)))
         design = fit_design(levels, coded, protected, [one.name for one in rules.derived], s)
@@ -403,7 +422,9 @@ def _schema_of(model: _Model, described: pd.DataFrame, ids: dict[Hashable, Fresh
 def _describe_columns(
     whole: pd.DataFrame, kinds: pd.DataFrame, layout: LevelLayout | TableLayout, rules: Rules
 ) -> pd.DataFrame:
-    facts, derived, log = {}, {one.name for one in rules.derived}, logging.getLogger(__name__).info
+    facts = {}
+    derived = {one.name for one in rules.derived}
+    log = logging.getLogger(__name__).info
     for at, (name, kind) in enumerate(zip(layout.names, kinds.to_dict("records"), strict=True)):
         how = "derived" if name in derived else "continuous" if at in layout.continuous else "categorical"
         facts[name] = [kind["kind"], how, kind["distinct"], kind["missing"]]
@@ -448,7 +469,8 @@ class CoDi(Estimator):
 
     _table: Schema
     _columns_accepted = False  # set by a caller that has examined a table, and fits on a part of it
-    _kind, _schema = "CoDi", SCHEMA
+    _kind = "CoDi"
+    _schema = SCHEMA
 
     def __init__(
         self,
@@ -466,9 +488,17 @@ class CoDi(Estimator):
         subject: Names = None,  # the column that says whose row it is, or False if each row is another person's
         min_count: int = MIN_COUNT,  # no value that fewer people hold is sampled or saved; 1 turns that off
     ) -> None:
-        self.preset, self.categorical, self.numeric, self.max_steps = preset, categorical, numeric, max_steps
-        self.settings, self.device, self.random_state = settings, device, random_state
-        self.rules, self.derived, self.ids, self.min_count = rules, derived, ids, min_count
+        self.preset = preset
+        self.categorical = categorical
+        self.numeric = numeric
+        self.max_steps = max_steps
+        self.settings = settings
+        self.device = device
+        self.random_state = random_state
+        self.rules = rules
+        self.derived = derived
+        self.ids = ids
+        self.min_count = min_count
         self.subject = subject
 
     @warning_once
@@ -501,7 +531,8 @@ class CoDi(Estimator):
         given: Mapping[Any, Any] | pd.DataFrame | None = None,  # as in `sample`
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample` in batches, for when they don't fit in memory."""
-        draw, seed = self._draw(random_state), seed_given(self._seed(random_state), given)
+        draw = self._draw(random_state)
+        seed = seed_given(self._seed(random_state), given)
         return sample_batches(draw, self._table, read_given(self.model_, self._table, n_rows, given), seed)
 
     @warning_once
@@ -514,7 +545,8 @@ class CoDi(Estimator):
         random_state: int | None = None,  # as in `sample`
     ) -> pd.DataFrame:
         """A copy of `table` with its missing cells filled in. No other cell is changed."""
-        draw, draws = self._draw(random_state), None if draws is None else whole_number("draws", draws, 1)
+        draw = self._draw(random_state)
+        draws = None if draws is None else whole_number("draws", draws, 1)
         if isinstance(self.model_, TableObjective):
             check_conditions(self.model_, [], fill=True)
         tables = impute_tables(draw, self._table, table, columns, draws)
@@ -555,7 +587,8 @@ class CoDi(Estimator):
         min_count = whole_number("min_count", self.min_count, 1)
         people = find_people(whole, self.subject, ids, categorical + numeric, min_count)
         ids += people.columns if self.subject is not None else []
-        if both := [name for name in ids if name in categorical or name in numeric]:
+        both = [name for name in ids if name in categorical or name in numeric]
+        if both:
             raise InputError(f"Column {both[0]!r} is named as ids, and also as categorical or numeric. Choose one.")
         if len({*ids, *people.columns}) == whole.shape[1]:
             raise InputError("Every column is named in ids, which leaves nothing to learn.")
@@ -568,7 +601,8 @@ class CoDi(Estimator):
         return table.iloc[:, learned], kinds.iloc[learned], protection
 
     def _prepare(self, table: pd.DataFrame) -> TrainingJob:
-        (s, seed), whole = self._checked_arguments(), check_table(table)
+        (s, seed) = self._checked_arguments()
+        whole = check_table(table)
         real, kinds, protection = self._examine(whole)
         protected = protect_table(real, kinds, protection, s)
         table, kinds, _, protection = protected
@@ -579,7 +613,8 @@ class CoDi(Estimator):
         rules = with_implied_rules(rules, real, table, dates=isinstance(s, CausalSettings))
         ids = {name: FreshIds.fit(column) for name, column in whole.items() if name not in list(table)}
         objective, tensors = _build(protected, s, rules, seed, self._with_max_steps)
-        s, described = objective.settings, _describe_columns(whole, kinds, objective.layout, rules)
+        s = objective.settings
+        described = _describe_columns(whole, kinds, objective.layout, rules)
         schema = _schema_of(objective, described, ids, rules)
         examples, held_out, held = split_rows(tensors, protection.people, s, seed)
         warn_of_losses(protected, len(whole))
@@ -628,7 +663,8 @@ class CoDi(Estimator):
         self.settings_ = self.model_.settings
         self._name_model_truly()
         self.model_.load_state_dict({k.removeprefix("model/"): v for k, v in tensors.items() if k.startswith("model/")})
-        names, ids = list(self.model_.layout.names), {}
+        names = list(self.model_.layout.names)
+        ids = {}
         rules = Rules.from_json(description.get("rules", {}), names)
         for at, name, saved in description.get("ids", []):
             names.insert(at, from_json(name))

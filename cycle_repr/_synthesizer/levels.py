@@ -44,11 +44,13 @@ from .._tables.people import MIN_COUNT, OTHER
 # %% ../../nbs/library/synthesizer/levels.ipynb #90fd348c
 def find_placeholders(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of these distinct, ascending `values` lie far outside the others."""
-    low, high = 0, len(values) - 1
+    low = 0
+    high = len(values) - 1
     for _ in range(3):  # there may be several, such as 998 and 99999
         if high - low >= 5:
             limit = 5 * (values[high - 1] - values[low + 1])
-            low, high = low + (values[low + 1] - values[low] > limit), high - (values[high] - values[high - 1] > limit)
+            low = low + (values[low + 1] - values[low] > limit)
+            high = high - (values[high] - values[high - 1] > limit)
     return (np.arange(len(values)) < low) | (np.arange(len(values)) > high)
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #92dc3e79
@@ -93,10 +95,14 @@ def _rounding(
     """The strides that the real coordinates `k` favour, and for each of them every bin's share $w$."""
     bins = np.arange(len(ends)).repeat(np.diff(starts))
     inside = (ends[bins, 0] <= k) & (k <= ends[bins, 1])
-    strides, shares, sizes = [], [np.ones(len(starts) - 1)], np.diff(starts)
-    before, before_stride = np.ones(len(k), bool), float(grid.step > 0)
+    strides = []
+    shares = [np.ones(len(starts) - 1)]
+    sizes = np.diff(starts)
+    before = np.ones(len(k), bool)
+    before_stride = float(grid.step > 0)
     for stride in _candidate_strides(grid) if abs(grid.origin) < 2**53 or grid.step > 2**10 else []:
-        multiple, chance = (k + grid.offset) % stride == 0, before_stride / stride
+        multiple = (k + grid.offset) % stride == 0
+        chance = before_stride / stride
         expected = chance * before.sum()
         if multiple.sum() > expected + 4 * expected**0.5 + 4 and len(np.unique(k[multiple])) > 2:
             excess = np.add.reduceat(multiple - chance * before, starts[:-1]) / sizes / (1 - chance)
@@ -104,7 +110,8 @@ def _rounding(
             excess[holders < protection.min_count] = 0
             strides.append(stride)
             shares.append(excess.clip(0, shares[-1]))
-            before, before_stride = multiple, stride
+            before = multiple
+            before_stride = stride
     return strides, [share.round(4).tolist() for share in shares[1:]]
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #edb1e184
@@ -146,7 +153,8 @@ class NumberColumn:
         """The coordinates `k`, of which the `uniform` noise chooses some to round within their bins."""
         if not self.strides:
             return k
-        bins, offset = self.bins(k), self.scale.grid.offset
+        bins = self.bins(k)
+        offset = self.scale.grid.offset
         low, high = np.array(self.ends)[bins].T + offset
         result = k
         for stride, shares in zip(self.strides, self.rounded, strict=True):
@@ -156,8 +164,12 @@ class NumberColumn:
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #a9ff8a43
 FAVOURITES_IN_QUANTILES = 0.2
-_ROWS_PER_KNOT, _MOST_KNOTS = 15, 400  # more would follow the sample's noise
-_PEOPLE_PER_BIN, _FEWEST_BINS, _MOST_BINS = 20, 8, 64
+# More would follow the sample's noise.
+_ROWS_PER_KNOT = 15
+_MOST_KNOTS = 400
+_PEOPLE_PER_BIN = 20
+_FEWEST_BINS = 8
+_MOST_BINS = 64
 
 
 def _fit_number(
@@ -171,7 +183,8 @@ def _fit_number(
     rows = np.flatnonzero(smooth)
     k, real_k = (scale.coordinates(cells.take(rows).reset_index(drop=True)) for cells in (column, real))
     order = np.argsort(k)
-    k, protection = k[order], protection.among(rows[order])
+    k = k[order]
+    protection = protection.among(rows[order])
     starts = _cut(k, min(_MOST_BINS, max(_FEWEST_BINS, protection.n_people // _PEOPLE_PER_BIN)))
     ends = np.column_stack([k[starts[:-1]], k[starts[1:] - 1]])
     return NumberColumn(scale, [], ends.tolist(), *_rounding(real_k[order], starts, ends, scale.grid, protection))
@@ -207,7 +220,10 @@ def numbered_levels(counts: list[int], n_singles: int, n_favourites: int) -> Cat
     return CategoricalColumn("object", levels, counts, ordered=1 + n_favourites)
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #24a4286f
-_DAY, _WEEK, _MONTH = 86_400, 7 * 86_400, 2_629_746  # seconds; the month is the mean one
+# Seconds; the month is the mean one.
+_DAY = 86_400
+_WEEK = 7 * 86_400
+_MONTH = 2_629_746
 
 
 def weekday_and_time(seconds: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -269,7 +285,8 @@ def choose_gaps(columns: Mapping[int, NDArray[Any]], pairs: Sequence[tuple[int, 
     """Those `pairs` of a later and an earlier column whose difference is worth modelling. They form no cycle."""
     spreads = {(a, b): _spread(columns[a] - columns[b]) for a, b in pairs}
     tight = [pair for pair, spread in spreads.items() if spread < min(_spread(columns[at]) for at in pair) / 2]
-    chosen, group = [], {at: at for at in columns}
+    chosen = []
+    group = {at: at for at in columns}
     for later, earlier in sorted(tight, key=spreads.__getitem__):
         if group[later] != group[earlier]:
             chosen.append([later, earlier])
@@ -281,7 +298,8 @@ def apply_gaps(
     columns: Mapping[int, NDArray[Any]], fixed: Mapping[int, NDArray[Any]], gaps: Mapping[tuple[int, int], NDArray[Any]]
 ) -> dict[int, NDArray[Any]]:
     """`columns` with the values that aren't `fixed` moved, so that each pair differs by its gap."""
-    values, settled = dict(columns), dict(fixed)
+    values = dict(columns)
+    settled = dict(fixed)
     moves = [move for (a, b), gap in gaps.items() for move in ((b, a, gap), (a, b, -gap))]
     for start in [None, *(earlier for _, earlier in gaps)]:
         if start is not None:
@@ -292,7 +310,8 @@ def apply_gaps(
             for source, target, gap in moves:
                 rows = settled[source] & ~settled[target] & np.isfinite(values[source] + values[target])
                 values[target] = np.where(rows, values[source] + gap, values[target])
-                settled[target], changed = settled[target] | rows, changed or bool(rows.any())
+                settled[target] = settled[target] | rows
+                changed = changed or bool(rows.any())
     return values
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #aa2811ca
@@ -331,7 +350,8 @@ def _disagreement(groups: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
     """For each column of `codes`, how often two rows of one group differ."""
     order = np.argsort(groups, kind="stable")[(groups < 0).sum() :]
     repeats = np.flatnonzero(np.diff(groups[order]) == 0)
-    first, second = codes[order[repeats]], codes[order[repeats + 1]]
+    first = codes[order[repeats]]
+    second = codes[order[repeats + 1]]
     compared = (first >= 0) & (second >= 0)
     return np.asarray((compared & (first != second)).sum(0) / compared.sum(0).clip(1))
 
@@ -406,7 +426,8 @@ class LevelLayout:
 
     def examples(self, at: int) -> pd.Series:
         """Values of a column in its own dtype: all its levels, or else its extremes."""
-        if number := self.continuous.get(at):
+        number = self.continuous.get(at)
+        if number:
             return pd.concat([number.scale.extremes(), number.single_values()], ignore_index=True)
         return self.columns[at].values()
 
@@ -478,7 +499,8 @@ class Coded(NamedTuple):
 def encode_cells(layout: LevelLayout, cells: Mapping[int, pd.Series], n_rows: int) -> Coded:
     """Rows with these `cells`, whose other columns are hidden."""
     shape = n_rows, len(layout.columns)
-    levels, k = np.full(shape, -1, order="F"), np.full(shape, np.nan, order="F")
+    levels = np.full(shape, -1, order="F")
+    k = np.full(shape, np.nan, order="F")
 
     def encode(at: int, column: pd.Series) -> None:
         number = layout.continuous.get(at)
@@ -497,7 +519,8 @@ def encode_cells(layout: LevelLayout, cells: Mapping[int, pd.Series], n_rows: in
 # %% ../../nbs/library/synthesizer/levels.ipynb #239b18df
 def restrict(layout: LevelLayout, logits: Tensor, levels: Tensor, at: int, fill: bool) -> tuple[Tensor, Tensor]:
     """The `logits` (rows, levels) of the column `at` in rows with these `levels`, and the rows that had no choice."""
-    column, options = layout.columns[at], torch.arange(logits.shape[1], device=logits.device)
+    column = layout.columns[at]
+    options = torch.arange(logits.shape[1], device=logits.device)
     if fill:
         no_answer = torch.tensor([level == OTHER for level in column.levels], device=logits.device)
         no_answer[-1] |= column.has_missing
@@ -508,12 +531,14 @@ def restrict(layout: LevelLayout, logits: Tensor, levels: Tensor, at: int, fill:
             pair = [options if place == at else levels[:, place, None] for place in (one.leader, one.follower)]
             allowed = logits.masked_fill(~one.allows(*pair), -torch.inf)
             none = allowed.isneginf().all(1)
-            logits, stuck = logits.where(none[:, None], allowed), stuck | none
+            logits = logits.where(none[:, None], allowed)
+            stuck = stuck | none
     return logits, stuck
 
 # %% ../../nbs/library/synthesizer/levels.ipynb #4e8c67e1
 def _decode(layout: LevelLayout, coded: Coded, at: int) -> pd.Series:
-    number, levels = layout.continuous.get(at), coded.levels[:, at]
+    number = layout.continuous.get(at)
+    levels = coded.levels[:, at]
     return number.decode(levels, coded.k[:, at]) if number else layout.columns[at].decode(levels)
 
 
@@ -532,8 +557,10 @@ def decode_cells(
     layout: LevelLayout, coded: Coded, given: Mapping[Hashable, pd.Series]
 ) -> tuple[list[pd.Series], NDArray[np.bool_]]:
     """The table's columns and its unusual rows. No gap moves a value that was `given`."""
-    levels, coded = coded.levels, coded._replace(k=coded.k.copy(order="F"))
-    values, fixed = {}, {}
+    levels = coded.levels
+    coded = coded._replace(k=coded.k.copy(order="F"))
+    values = {}
+    fixed = {}
     for at in {at for pair in layout.gaps for at in pair}:
         name = layout.names[at]
         known = magnitudes(given[name]) if name in given else np.full(len(levels), np.nan)
@@ -541,9 +568,11 @@ def decode_cells(
         values[at][levels[:, at] >= layout.columns[at].ordered] = np.nan
         fixed[at] = ~np.isnan(known) | (levels[:, at] != SMOOTH)
     gaps = {pair: magnitudes(_decode(layout, coded, at)) for pair, at in layout.gap_helpers().items()}
-    calendars, unusual = {calendar.at: calendar for calendar in layout.calendars}, np.zeros(len(levels), bool)
+    calendars = {calendar.at: calendar for calendar in layout.calendars}
+    unusual = np.zeros(len(levels), bool)
     for at, moved in apply_gaps(values, fixed, gaps).items():
-        grid, knots = layout.continuous[at].scale.grid, layout.continuous[at].scale.knots
+        grid = layout.continuous[at].scale.grid
+        knots = layout.continuous[at].scale.knots
         coded.k[:, at] = np.where(fixed[at], coded.k[:, at], grid.coordinates(moved))
         on_grid = coded.k[:, at].round() if grid.step else coded.k[:, at]
         usual = (knots[0] <= on_grid) & (on_grid <= knots[-1])
@@ -591,8 +620,10 @@ def _usually_repeats(column: pd.Series) -> bool:
 
 
 def _fit_dependencies(protected: Protected, continuous: set[int]) -> list[Dependency]:
-    cells, protection = [column for _, column in protected.table.items()], protected.protection
-    facts, room = protected.kinds.reset_index(drop=True), MAX_LEVELS // 2
+    cells = [column for _, column in protected.table.items()]
+    protection = protected.protection
+    facts = protected.kinds.reset_index(drop=True)
+    room = MAX_LEVELS // 2
     facts = facts[facts["distinct"].between(2, MAX_CATEGORIES) & (facts["forced"] != "numeric")]
     facts = facts.assign(measured=facts["kind"] != "category", fewer=-facts["distinct"])
     places = list(facts.sort_values(["fewer", "measured"], kind="stable").index)
@@ -603,11 +634,13 @@ def _fit_dependencies(protected: Protected, continuous: set[int]) -> list[Depend
         None if at in continuous and not _usually_repeats(protected.real.iloc[:, at]) else codes
         for at, codes in zip(places, known, strict=True)
     ]
-    found, as_levels = [], set[int]()
+    found = []
+    as_levels = set[int]()
     for a, b in find_dependencies(np.column_stack(known).astype(np.int16), groups) if places else []:
         more = as_levels | ({places[a], places[b]} & continuous)
         if facts["distinct"].loc[list(more)].sum() <= room:
-            as_levels, leader = more, np.asarray(groups[a])
+            as_levels = more
+            leader = np.asarray(groups[a])
             lookup = fit_lookup(leader, known[b], len(fitted[a][0].counts), protection.people, protection.min_count)
             blank = len(fitted[b][0].counts) - 1 if cells[places[b]][leader >= 0].hasnans else -1
             found.append(Dependency(places[a], places[b], lookup, blank))
@@ -624,8 +657,10 @@ def _choose_layout(
     protected: Protected, s: CausalSettings, orderings: Sequence[tuple[int, int]]
 ) -> tuple[LevelLayout, set[int]]:
     """A layout with its dependencies and gaps but no columns yet, and the places of the continuous columns."""
-    table, kinds = protected.table, protected.kinds
-    cells, kind = [column for _, column in table.items()], list(kinds["kind"])
+    table = protected.table
+    kinds = protected.kinds
+    cells = [column for _, column in table.items()]
+    kind = list(kinds["kind"])
     continuous = {at for at in range(len(cells)) if is_continuous(kinds.iloc[at], len(table), s)}
     dependencies = _fit_dependencies(protected, continuous) if s.dependencies else []
     tied = {at for one in dependencies for at in (one.leader, one.follower)}

@@ -118,7 +118,8 @@ class Axis:
         if scale == 0:
             return self.from_scores(values)
         is_shift, i = divmod(scale - 1, len(anchors))
-        origin, distance = self._origins(anchors)[i], np.sinh(values.clip(-_MOST_LOG, _MOST_LOG))
+        origin = self._origins(anchors)[i]
+        distance = np.sinh(values.clip(-_MOST_LOG, _MOST_LOG))
         if is_shift:
             return self.from_scores(self.to_scores(self._from_log(origin)) + _SHIFT_WIDTH * distance)
         return self._from_log(origin + self.anchors[i].width * distance)
@@ -149,8 +150,10 @@ def axis_of(layout: LevelLayout, at: int) -> Axis | None:
     """The axis of the column `at`, without anchors, if it has one."""
     column = layout.columns[at]
     level_k = np.full(len(column.counts), np.nan)
-    if number := layout.continuous.get(at):
-        grid, knots = number.scale.grid, np.array(number.scale.knots)
+    number = layout.continuous.get(at)
+    if number:
+        grid = number.scale.grid
+        knots = np.array(number.scale.knots)
         unit = _unit(grid.magnitudes(knots), is_date=at in layout.calendar_helpers())
         axis = Axis(grid, knots, knot_positions(len(knots)), (knots[0], knots[-1]), level_k, unit)
         level_k[1 : column.ordered] = axis.snap(number.scale.coordinates(number.single_values()))[: column.ordered - 1]
@@ -161,7 +164,8 @@ def axis_of(layout: LevelLayout, at: int) -> Axis | None:
         return None
     level_k[listed] = np.arange(len(listed))
     below = np.cumsum([0, *np.take(column.counts, listed)])
-    knots, ends = np.arange(len(below)) - 0.5, (0.0, len(listed) - 1.0)
+    knots = np.arange(len(below)) - 0.5
+    ends = (0.0, len(listed) - 1.0)
     return Axis(_Ranks(values[listed]), knots, below / below[-1], ends, level_k, _unit(values[listed], is_date=False))
 
 # %% ../../nbs/library/synthesizer/network.ipynb #e4971438
@@ -200,7 +204,8 @@ def find_anchors(
     most: int,
 ) -> list[Anchor]:
     """The `most` useful anchors of one number, the best first."""
-    values, places = magnitudes[at], np.array(earlier, int)
+    values = magnitudes[at]
+    places = np.array(earlier, int)
     varied = np.isfinite(values) & ~np.isin(values, pd.Series(values).mode()[:1])
     usable = varied & np.isfinite(magnitudes[places]) & (magnitudes[places] != 0)
     equal = usable & (magnitudes[places] == values)
@@ -217,11 +222,13 @@ def find_anchors(
 # %% ../../nbs/library/synthesizer/network.ipynb #47d65eb3
 def log_mass(low: Tensor, width: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
     """The log probability that a logistic variable lies from `low` to `low + width`."""
-    start, span = (low - centre) / scale, width / scale
+    start = (low - centre) / scale
+    span = width / scale
     return F.logsigmoid(start + span) + F.logsigmoid(-start) + torch.log(-torch.expm1(-span))
 
 # %% ../../nbs/library/synthesizer/network.ipynb #c2a53efe
-_FAR, _LEAST_WIDTH = 30, 1e-9
+_FAR = 30
+_LEAST_WIDTH = 1e-9
 
 
 def intervals(axis: Axis, k: NDArray[Any], anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -252,7 +259,9 @@ class MaskedLinear(nn.Module):
 
     def __init__(self, n_columns: int, n_in: int, n_out: int, *, strict: bool, gain: float = 0.7) -> None:
         super().__init__()
-        self.n_columns, self.n_in, self.n_out = n_columns, n_in, n_out
+        self.n_columns = n_columns
+        self.n_in = n_in
+        self.n_out = n_out
         reads = torch.ones(n_columns, n_columns).tril(-1 if strict else 0)
         self.register_buffer("mask", torch.kron(reads, torch.ones(n_out, n_in)), persistent=False)
         n_inputs = self.mask.sum(1, keepdim=True).clamp(min=8)
@@ -365,7 +374,8 @@ def _starting_mixture(share: float, n_free: int, n_anchors: int) -> Tensor:
 
 def _density_scales(n_free: int, n_anchors: int) -> list[int]:
     """The scale of each density, numbered as in `Axis.to_scales`."""
-    offsets, shifts = range(1, 1 + n_anchors), range(1 + n_anchors, 1 + 2 * n_anchors)
+    offsets = range(1, 1 + n_anchors)
+    shifts = range(1 + n_anchors, 1 + 2 * n_anchors)
     return [*(0 for _ in range(n_free)), *offsets, *offsets, *shifts]
 
 # %% ../../nbs/library/synthesizer/network.ipynb #c765bc12
@@ -428,11 +438,14 @@ class CausalNetwork(nn.Module):
     def __init__(self, variables: Sequence[Variable], s: CausalSettings) -> None:
         super().__init__()
         axes = {i: one.axis for i, one in enumerate(variables) if one.axis}
-        n_columns, n_numbers = len(variables), len(axes)
+        n_columns = len(variables)
+        n_numbers = len(axes)
         self.sizes = [len(one.counts) for one in variables]
-        self.n_free, self.n_anchors = s.components, max((len(axis.anchors) for axis in axes.values()), default=0)
+        self.n_free = s.components
+        self.n_anchors = max((len(axis.anchors) for axis in axes.values()), default=0)
         n_units = max(1, s.width // n_columns)
-        n_in, n_head = min(max(2, math.ceil(2 * n_units / 3)), 12), min(max(4, 2 * n_units), 32)
+        n_in = min(max(2, math.ceil(2 * n_units / 3)), 12)
+        n_head = min(max(4, 2 * n_units), 32)
         self.density_scales = _density_scales(self.n_free, self.n_anchors)
         n_outputs = 3 * len(self.density_scales) + self.n_anchors
 
@@ -513,7 +526,8 @@ class CausalNetwork(nn.Module):
 # %% ../../nbs/library/synthesizer/network.ipynb #671d9fff
 def cross_entropy(network: CausalNetwork, cells: Mapping[str, Tensor], logits: Tensor, mixture: Mixture) -> Tensor:
     """The negative log probability of each real cell, as (columns, rows)."""
-    levels, numbers = cells["levels"], network.numbers
+    levels = cells["levels"]
+    numbers = network.numbers
     totals = logits.new_zeros(levels.shape).index_add(0, network.owner, logits.exp())
     totals = totals.index_add(0, numbers, mixture.logits.exp().sum(1) + mixture.copy_logits.exp().sum(1))
     own_level = logits.gather(0, levels + network.first[:, None])

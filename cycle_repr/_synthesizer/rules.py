@@ -58,7 +58,8 @@ def overlay(column: pd.Series, other: pd.Series, rows: NDArray[np.bool_]) -> pd.
         return column
     new = cast(other if isinstance(column.dtype, pd.CategoricalDtype) else other[rows], column.dtype)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column, new = column.astype(object).astype(new.dtype), new[rows]
+        column = column.astype(object).astype(new.dtype)
+        new = new[rows]
     return new if rows.all() else pd.concat([column[~rows], new]).sort_index()
 
 # %% ../../nbs/library/synthesizer/rules.ipynb #645f9587
@@ -70,7 +71,8 @@ def _spelling(value: Any) -> str:
 
 def _as_labels(values: pd.Series, levels: pd.Series) -> pd.Series:
     known = list(levels.dropna().astype(object))
-    by_value, by_spelling = {level: level for level in known}, {_spelling(level): level for level in known}
+    by_value = {level: level for level in known}
+    by_spelling = {_spelling(level): level for level in known}
     positions, given = distinct(values)
     found = [by_value.get(value, by_spelling.get(_spelling(value), value)) for value in given.astype(object)]
     return pd.Series(found, dtype=object).take(positions).reset_index(drop=True).mask(values.isna(), None)
@@ -78,7 +80,8 @@ def _as_labels(values: pd.Series, levels: pd.Series) -> pd.Series:
 # %% ../../nbs/library/synthesizer/rules.ipynb #b4c4243c
 def _as_measured(values: pd.Series, examples: pd.Series) -> pd.Series:
     wanted, found = (natively(column) for column in (examples, values))
-    kind, first = "f" if wanted is None else wanted.dtype.kind, examples.dropna().iloc[0]
+    kind = "f" if wanted is None else wanted.dtype.kind
+    first = examples.dropna().iloc[0]
     if found is None and values.notna().any():
         read: Any = {"M": lambda text: pd.to_datetime(text, format="ISO8601"), "m": pd.to_timedelta}
         with suppress(TypeError, ValueError, OverflowError):
@@ -97,7 +100,8 @@ def _as_measured(values: pd.Series, examples: pd.Series) -> pd.Series:
         summer_time = np.ones(len(values), bool)
         values = local.tz_convert(zone) if aware else local.tz_localize(zone, summer_time, "shift_forward")
     if examples.dtype == object and values.dtype != object:
-        name, known = type(first).__name__, values.dropna()
+        name = type(first).__name__
+        known = values.dropna()
         if name != "date" or (known.dt.normalize() == known).all():
             objects = [Decimal(str(value)) for value in known] if name == "Decimal" else as_objects(known, name, 0)
             values = pd.Series(objects, known.index, dtype=object).reindex(values.index)
@@ -167,7 +171,8 @@ def _parse(text: Any) -> ast.expr:
             tree = ast.parse(re.sub(r"""'[^']*'|"[^"]*"|`([^`]*)`""", swap, text).strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError("It can't be read. Write == for equality, and a name with spaces in `backticks`.") from error
-    if len(nodes := [node for node in ast.walk(tree) if isinstance(node, ast.expr)]) > 300:
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.expr)]
+    if len(nodes) > 300:
         raise InputError("It has over 300 parts. Split it up.")
     for node in nodes:
         if isinstance(node, ast.Name):
@@ -180,11 +185,13 @@ def plain(column: pd.Series) -> pd.Series:
     column = column.astype(object) if isinstance(column.dtype, pd.CategoricalDtype) else column
     if column.isna().all() or pd.api.types.infer_dtype(column) == "boolean":
         return column.astype(object).map({True: 1.0, False: 0.0}).astype(float)
-    if (native := natively(column)) is None:
+    native = natively(column)
+    if native is None:
         return column.astype(object)
     if native.dtype.kind not in "mM":
         return (native.astype(str) if native.dtype == np.float32 else native).astype(float).reindex(column.index)
-    if zone := getattr(column[native.index[0]], "tzinfo", None):
+    zone = getattr(column[native.index[0]], "tzinfo", None)
+    if zone:
         return pd.to_datetime(column, utc=True).dt.tz_convert(zone).dt.as_unit("us")
     return native.dt.as_unit("us").reindex(column.index)
 
@@ -193,7 +200,8 @@ def _literal(text: str, other: Any) -> Any:
     if isinstance(other, str) or other.dtype == object or other.isna().all():
         return text
     if re.match(r"\d{4}-\d", text):
-        date, zone = pd.Timestamp(text), getattr(other.dtype, "tz", None)
+        date = pd.Timestamp(text)
+        zone = getattr(other.dtype, "tz", None)
         return date if date.tz else date.tz_localize(zone)
     if not re.search(r"\d\s*[a-zA-Z:]", text):
         raise ValueError(f"{text!r} is neither a date such as '2024-01-31' nor a duration such as '3 days'")
@@ -257,7 +265,9 @@ def _call(name: str, values: list[Any], index: pd.Index) -> pd.Series:
 def _comparisons(ops: Sequence[ast.cmpop], values: Sequence[Any]) -> Iterator[tuple[type, Any, Any]]:
     """What a chain says. `a < b <= c` also says `a < c`, which counts where `b` is missing."""
     for first, last in combinations(range(len(values)), 2):
-        a, b, links = values[first], values[last], {type(op) for op in ops[first:last]}
+        a = values[first]
+        b = values[last]
+        links = {type(op) for op in ops[first:last]}
         if last == first + 1:
             yield links.pop(), a, b
         elif not (isinstance(a, str) and isinstance(b, str)):
@@ -316,9 +326,11 @@ class Formula:
     """A checked formula on the columns with these `names`."""
 
     def __init__(self, text: str, names: Sequence[Hashable]) -> None:
-        self.text, self._tree = text, _parse(text)
+        self.text = text
+        self._tree = _parse(text)
         known = {unicodedata.normalize("NFKC", str(name)): name for name in names} | {str(name): name for name in names}
-        if unknown := [name for name in _names(self._tree) if name not in known]:
+        unknown = [name for name in _names(self._tree) if name not in known]
+        if unknown:
             raise InputError(f"{unknown[0]!r} is none of the modelled columns, which are {list(names)[:50]}.")
         self._named = {name: known[name] for name in _names(self._tree)}
         self.columns = list(self._named.values())
@@ -407,7 +419,8 @@ class _Derived:
 
     def compute(self, cells: Cells, free: Rows, scale: ContinuousColumn | None) -> pd.Series:
         """The column, computed in its `free` rows."""
-        column, computed = cells[self.name], self.formula(cells)
+        column = cells[self.name]
+        computed = self.formula(cells)
         rows = free & (computed.notna() & (column.notna() | (not self.blank_anyway))).to_numpy()
         if rows.any():
             column = overlay(column, _written(computed.fillna(computed[rows].iloc[0]), scale), rows)
@@ -415,7 +428,8 @@ class _Derived:
         return column.mask(blank) if blank.any() else column
 
     def broken(self, cells: Cells, scale: ContinuousColumn | None) -> Rows:
-        computed, known = self.formula(cells), cells[self.name].notna().to_numpy()
+        computed = self.formula(cells)
+        known = cells[self.name].notna().to_numpy()
         wrong = np.where(known, ~_agree(cells[self.name], computed, scale), not self.blank_anyway)
         return np.where(computed.notna(), wrong, known & (not self.known_anyway))
 
@@ -467,7 +481,8 @@ class Rules:
                 if values is not None and (rows := rows & values.notna().to_numpy()).any():
                     cells[name] = overlay(cells[name], _written(values.fillna(values[rows].iloc[0]), scale), rows)
                     unusual |= rows & _outside(cells[name], scale)
-                    fixed[name], unsolved = fixed[name] | rows, unsolved & ~rows
+                    fixed[name] = fixed[name] | rows
+                    unsolved = unsolved & ~rows
         return unusual
 
     def columns_of(self, broken: Iterable[str]) -> set[Hashable]:
@@ -481,7 +496,8 @@ class Rules:
 
     def orderings(self, names: Sequence[Hashable]) -> list[tuple[int, int]]:
         """The places of the pairs of columns that the formulas compare, other than derived ones."""
-        formulas, derived = [*self.rules, *(one.formula for one in self.derived)], {one.name for one in self.derived}
+        formulas = [*self.rules, *(one.formula for one in self.derived)]
+        derived = {one.name for one in self.derived}
         pairs = [pair for formula in formulas for pair in formula.compared() if not derived & set(pair)]
         return [(names.index(a), names.index(b)) for a, b in dict.fromkeys(pairs)]
 
@@ -495,7 +511,8 @@ class Rules:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any], names: Sequence[Hashable]) -> Self:
         """Undo `to_json`. The formulas are checked as they were when first given."""
-        rules, derived = saved.get("rules", []), saved.get("derived", [])
+        rules = saved.get("rules", [])
+        derived = saved.get("derived", [])
         formulas = iter(_formulas([*rules, *(one["formula"] for one in derived)], names))
         return cls(
             [next(formulas) for _ in rules],
@@ -526,13 +543,15 @@ def _refuse_broken(rows: Rows) -> None:
 
 # %% ../../nbs/library/synthesizer/rules.ipynb #c328f61f
 def _fit_derived(name: Hashable, formula: Formula, cells: Cells) -> tuple[_Derived, ContinuousColumn | None]:
-    column, computed = cells[name], formula(cells)
+    column = cells[name]
+    computed = formula(cells)
     scale = None if natively(column) is None else ContinuousColumn.fit(column, "range")[0]
     if scale is None and pd.api.types.infer_dtype(column) != "boolean":
         raise InputError("Only a column of numbers, dates, durations, or true and false can be derived.")
     if not (computed.notna() & column.notna()).any():
         raise InputError("No row has both the column and a value of its formula.")
-    lacking, extra = (computed.notna() & column.isna()).any(), (computed.isna() & column.notna()).any()
+    lacking = (computed.notna() & column.isna()).any()
+    extra = (computed.isna() & column.notna()).any()
     derived = _Derived(name, formula, column.hasnans, bool(lacking), bool(extra))
     _refuse_broken(derived.broken(cells, scale))
     return derived, scale
@@ -548,15 +567,18 @@ def _in_order(derived: Mapping[Hashable, Formula]) -> list[Hashable]:
 # %% ../../nbs/library/synthesizer/rules.ipynb #c0637f75
 def fit_rules(table: pd.DataFrame, rules: Any, derived: Any, continuous: Sequence[Hashable] = ()) -> Rules:
     """The arguments `rules` and `derived`, checked against `table`. `continuous` columns may be solved for."""
-    rules, derived = [rules] if isinstance(rules, str) else [] if rules is None else rules, derived or {}
+    rules = [rules] if isinstance(rules, str) else [] if rules is None else rules
+    derived = derived or {}
     if not isinstance(rules, list | tuple) or not isinstance(derived, Mapping):
         raise InputError('rules must be a list, such as ["a >= b"], and derived a dict, such as {"c": "a * b"}.')
-    cells, names = dict(table.items()), named_columns(list(derived), table, "derived")
+    cells = dict(table.items())
+    names = named_columns(list(derived), table, "derived")
     formulas = _formulas([*rules, *derived.values()], list(table))
     for rule in formulas[: len(rules)]:
         with naming(f"The rule {rule.text!r}"):
             _refuse_broken(~rule.holds(cells).to_numpy())
-    by_name, fitted = dict(zip(names, formulas[len(rules) :], strict=True)), []
+    by_name = dict(zip(names, formulas[len(rules) :], strict=True))
+    fitted = []
     scales: dict[Hashable, ContinuousColumn] = {}
     for name in _in_order(by_name):
         with naming(f"The derived column {name!r} = {by_name[name].text}"):
@@ -570,10 +592,12 @@ def fit_rules(table: pd.DataFrame, rules: Any, derived: Any, continuous: Sequenc
 # %% ../../nbs/library/synthesizer/rules.ipynb #fe07f80e
 def _within(scale: ContinuousColumn, column: pd.Series) -> ContinuousColumn:
     """`scale` with the range of `column`, and its own precision."""
-    k, grid = scale.coordinates(column), scale.grid
+    k = scale.coordinates(column)
+    grid = scale.grid
     if np.isnan(k).all():
         raise InputError(f"Too few people have a value of {column.name!r} for a derived column to use it.")
-    low, high = float(np.nanmin(k)), float(np.nanmax(k))
+    low = float(np.nanmin(k))
+    high = float(np.nanmax(k))
     if not grid.step:
         return replace(scale, knots=[low, high])
     return replace(
@@ -595,7 +619,8 @@ def _spells_out(formula: Formula, real: pd.Series, protected: pd.Series) -> bool
     if native is None:
         lost = set(real.dropna().astype(object)) - set(protected.dropna().astype(object))
         return bool(lost & set(formula.constants()))
-    values, kept = magnitudes(real), pd.Series(magnitudes(protected))
+    values = magnitudes(real)
+    kept = pd.Series(magnitudes(protected))
     tails = np.abs(values[~pd.Series(values).between(kept.min(), kept.max())])
     exact = [
         one for one in formula.constants() if isinstance(one, str) == (native.dtype.kind == "M") and not _is_round(one)
@@ -653,7 +678,9 @@ _PARTS = {
     "day": r"\b(?:day(?: of(?: the)? month)?|dom|dd|d)\b",
 }
 _SHORT_MONTHS = (4, 6, 9, 11)
-_EVIDENCE, _EVIDENCE_OF_NEIGHBOURS = 10, 1  # impossible dates that were to be expected
+# Impossible dates that were to be expected.
+_EVIDENCE = 10
+_EVIDENCE_OF_NEIGHBOURS = 1
 
 
 def _stem(name: Hashable, part: str) -> str | None:
@@ -663,7 +690,8 @@ def _stem(name: Hashable, part: str) -> str | None:
 
 
 def _are_month_and_day(months: pd.Series, days: pd.Series, neighbours: bool) -> bool:
-    short, february = months.isin(_SHORT_MONTHS), months == 2
+    short = months.isin(_SHORT_MONTHS)
+    february = months == 2
     impossible = ((short & (days == 31)) | (february & days.isin([30, 31]))).sum()
     expected = short.sum() * (days == 31).mean() + february.sum() * days.isin([30, 31]).mean()
     stem = _stem(months.name, "month")
@@ -710,7 +738,8 @@ def _date_rules(real: pd.DataFrame, protected: pd.DataFrame) -> Iterator[str]:
 
 # %% ../../nbs/library/synthesizer/rules.ipynb #c30ed7ef
 def _chain_rules(rules: Rules, real: pd.DataFrame) -> Iterator[str]:
-    names, cells = list(real), dict(real.items())
+    names = list(real)
+    cells = dict(real.items())
     declared = {pair for rule in rules.rules for pair in rule.compared()}
     pairs = set(declared)
     for middle in (name for name in names if cells[name].hasnans):

@@ -109,7 +109,8 @@ FORMAT_1: Mapping[str, Any] = {
 # %% ../../nbs/library/synthesizer/settings.ipynb #bd65b8f6
 class _TwoModels(SettingsSchema[Any]):
     def choose(self, preset: str, overrides: Mapping[str, Any] | None = None) -> Any:
-        chosen, checked = super().choose(preset), self.check(overrides)
+        chosen = super().choose(preset)
+        checked = self.check(overrides)
         for name in checked:
             if name not in vars(chosen):
                 other = "paper" if preset == "default" else "default"
@@ -121,9 +122,11 @@ class _TwoModels(SettingsSchema[Any]):
         return replace(chosen, **checked)
 
     def restore(self, saved: Mapping[str, Any]) -> Any:
-        if unknown := [name for name in saved if name not in self.format_1]:
+        unknown = [name for name in saved if name not in self.format_1]
+        if unknown:
             raise InputError(f"The model has a setting {unknown[0]!r} that this version lacks. Upgrade cycle_repr.")
-        kind, values = CausalSettings if "components" in saved else DiffusionSettings, {**self.format_1, **saved}
+        kind = CausalSettings if "components" in saved else DiffusionSettings
+        values = {**self.format_1, **saved}
         return kind(**{field.name: values[field.name] for field in fields(kind)})
 
     def _kind(self, name: str) -> type:

@@ -138,9 +138,11 @@ def _values(name: str, column: _Distinct, mark: str | None, date_format: str | N
     if typed is None:
         return column.text.mask(column.text == "")
     log = logging.getLogger(__name__)
-    if len(bounds := column.text[column.text != without_bounds(column.text)]):
+    bounds = column.text[column.text != without_bounds(column.text)]
+    if len(bounds):
         log.info("In column %r, %s is read as its bound.", name, first_of(bounds))
-    if words := sorted(set(column.text.drop(typed.index)) - {""}):
+    words = sorted(set(column.text.drop(typed.index)) - {""})
+    if words:
         log.info("In column %r, %s is read as missing.", name, " or ".join(words))
     if len(typed) < len(column.text) and typed.dtype == "int64":
         typed = typed.astype("Int64")
@@ -343,7 +345,8 @@ def _uncategorised(column: pd.Series) -> pd.Series:
 
 
 def _holds(column: pd.Series) -> str:
-    if (native := natively(column)) is not None:
+    native = natively(column)
+    if native is not None:
         return {"M": "dates", "m": "durations"}.get(native.dtype.kind, "numbers")
     return "booleans" if pd.api.types.infer_dtype(column.dropna()) == "boolean" else "labels"
 
@@ -377,7 +380,8 @@ def _parsed(values: pd.Series, holds: str) -> pd.Series:
 # %% ../../nbs/library/tables/cells.ipynb #ba0bfef8
 def _converted(column: pd.Series, holds: str) -> pd.Series:
     positions, values = distinct(column)
-    parsed, missing = _parsed(values.dropna(), holds), as_text(values).str.upper().isin(MISSING_WORDS)
+    parsed = _parsed(values.dropna(), holds)
+    missing = as_text(values).str.upper().isin(MISSING_WORDS)
     converted = values.astype(object).mask(missing, None)
     converted[parsed.index] = parsed.astype(object)
     return spread(converted, positions, column.index)
@@ -407,13 +411,16 @@ def _respellings(known: pd.Series) -> dict[str, str]:
 
 # %% ../../nbs/library/tables/cells.ipynb #329e40a0
 def _as_labels(column: pd.Series, real: pd.Series) -> pd.Series:
-    (positions, values), holds = distinct(column), _holds(column)
+    (positions, values) = distinct(column)
+    holds = _holds(column)
     known = pd.Series(sorted(as_text(distinct(real)[1].dropna()), key=len, reverse=True), dtype=str)
     labels = [value if isinstance(value, str) else text for value, text in zip(values, as_text(values), strict=True)]
     if holds == "labels":
-        keys, spelling = labels, _respellings(known)
+        keys = labels
+        spelling = _respellings(known)
     else:
-        keys, parsed = list(_standard(values, values)), _parsed(known, holds)
+        keys = list(_standard(values, values))
+        parsed = _parsed(known, holds)
         spelling = dict(zip(parsed, known[parsed.index], strict=True))  # of "007" and "7", the shorter
     found = (spelling.get(*pair) for pair in zip(keys, labels, strict=True))
     composed = [normalize("NFC", str(label)).replace("\xa0", " ") for label in found]  # however an accent is encoded
@@ -423,7 +430,9 @@ def _as_labels(column: pd.Series, real: pd.Series) -> pd.Series:
 # %% ../../nbs/library/tables/cells.ipynb #808067c5
 def stored_like(real: pd.Series, column: pd.Series) -> pd.Series:
     """`column` in a form that depends only on its values and on `real`. Apply it to `real` too, and they compare."""
-    real, column = _uncategorised(real), _uncategorised(column)
-    if (holds := _holds(real)) == "labels":
+    real = _uncategorised(real)
+    column = _uncategorised(column)
+    holds = _holds(real)
+    if holds == "labels":
         return _as_labels(column, real)
     return _standard(column if _holds(column) == holds else _converted(column, holds), real)

@@ -42,7 +42,8 @@ def named_columns(names: Names, columns: Iterable[Hashable], argument: str) -> l
     """The columns that an `argument` names, all of which must exist."""
     known = list(columns)
     listed: list[Any] = [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]  # type: ignore[arg-type]
-    if unknown := [name for name in listed if name not in known]:
+    unknown = [name for name in listed if name not in known]
+    if unknown:
         raise InputError(f"{argument} names {unknown[0]!r}, which is no column. The columns are {known[:50]}.")
     return [known[known.index(name)] for name in listed]
 
@@ -84,7 +85,8 @@ def _looks_like_ids(name: Hashable, known: int, count: int, native: pd.Series | 
         return (unique and known >= 10) or (known >= 40 and count > known / 2 and not labels)
     if not (whole and unique and known >= 20):
         return False
-    low, high = int(native.min()), int(native.max())
+    low = int(native.min())
+    high = int(native.max())
     return high - low < 2 * known or (low >= 10**6 and len(str(low)) == len(str(high)))
 
 # %% ../../nbs/library/tables/kinds.ipynb #79a51346
@@ -159,7 +161,8 @@ def _personal(name: Hashable, values: pd.Series, native: pd.Series | None) -> st
             return "addresses"
     if len(values) < 5 or (native is not None and native.dtype.kind in "mM"):
         return ""
-    words, forms = words_of(name), _forms(values, native)
+    words = words_of(name)
+    forms = _forms(values, native)
     named = {kind for kind, header in _PERSONAL_HEADERS.items() if re.search(header, words)}
     if native is None and re.fullmatch(_PERSON, words):
         capitalised = values.astype(str).str.replace("[_.]", " ", regex=True).str.title()
@@ -191,7 +194,8 @@ def _holds_compact_dates(native: pd.Series | None) -> bool:
 
 def _doubt(column: pd.Series, values: pd.Series, native: pd.Series | None, kept: int) -> tuple[str, str] | None:
     """A refusal that naming the column in `categorical` or `numeric` lifts. `kept` of its labels would reappear."""
-    name, known = column.name, column.count()
+    name = column.name
+    known = column.count()
     if _holds_compact_dates(native):
         remedy = "Convert it with pandas.to_datetime. If they aren't dates, name it in numeric=."
         return f"Column {name!r} holds YYYYMMDD dates as numbers, so impossible dates would be sampled.", remedy
@@ -210,7 +214,8 @@ def _refusal(
     column: pd.Series, values: pd.Series, native: pd.Series | None, forced: str, kept: int, accepted: bool
 ) -> tuple[str, str] | None:
     """Why a column with these distinct `values` can't be used, and the remedy."""
-    name, measured = column.name, None if forced == "categorical" else native
+    name = column.name
+    measured = None if forced == "categorical" else native
     if native is not None and native.dtype.kind == "f" and np.isinf(native).any():
         return f"Column {name!r} is infinite in row {np.isinf(native).idxmax()}.", "Cap it, or blank it."
     if forced == "numeric":
@@ -235,11 +240,13 @@ def _examine(
     column: pd.Series, forced: str, count_kept: Callable[[pd.Series], int] | None, accepted: bool
 ) -> _Examined:
     try:
-        values, native = distinct(column)[1].dropna(), natively(column)
+        values = distinct(column)[1].dropna()
+        native = natively(column)
     except InputError as error:  # nested values
         return _Examined({}, (str(error), ""))
     kept = count_kept(column) if count_kept else len(values)
-    if refusal := _refusal(column, values, native, forced, kept, accepted):
+    refusal = _refusal(column, values, native, forced, kept, accepted)
+    if refusal:
         return _Examined({}, refusal)
     labels = native is None or forced == "categorical"
     kind = "category" if labels else {"M": "date", "m": "duration"}.get(native.dtype.kind, "number")  # type: ignore[union-attr]
@@ -277,6 +284,7 @@ def column_kinds(
 # %% ../../nbs/library/tables/kinds.ipynb #ce6789ef
 def may_identify(column: pd.Series) -> bool:
     """Whether a column looks like ids, free text, names or contact details."""
-    values, native = distinct(column)[1].dropna(), natively(column)
+    values = distinct(column)[1].dropna()
+    native = natively(column)
     ids = _looks_like_ids(column.name, column.count(), len(values), native, labels=False)
     return ids or bool(_personal(column.name, values, native))

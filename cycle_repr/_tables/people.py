@@ -63,7 +63,8 @@ def _holds_sexes(column: pd.Series) -> bool:
 
 def _birth_days(column: pd.Series) -> pd.Series | None:
     """The days, as numbers, of scattered dates that are named as births or span a generation."""
-    named, dates = _BIRTH.search(words_of(column.name)), natively(column)
+    named = _BIRTH.search(words_of(column.name))
+    dates = natively(column)
     if named and dates is None:
         dates = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True).dropna()
     if dates is None or dates.dtype.kind != "M" or dates.dt.day.nunique() < min(_LEAST_GROUPS, dates.nunique() / 2 + 1):
@@ -301,7 +302,8 @@ def pool_labels(column: pd.Series, people: NDArray[Any], min_count: int) -> pd.S
 # %% ../../nbs/library/tables/people.ipynb #3275e969
 def _blocks(values: NDArray[Any], people: NDArray[Any], min_count: int) -> Iterator[tuple[float, float]]:
     """The least and greatest of each block of ascending `values`. A last, incomplete one joins the one before it."""
-    ends, holders = [], set()
+    ends = []
+    holders = set()
     is_last_of_value = np.append(np.diff(values) > 0, True).tolist()
     for at, person in enumerate(people.tolist()):
         holders.add(person)
@@ -321,7 +323,8 @@ def _reached_by(values: NDArray[Any], people: NDArray[Any], min_count: int) -> f
 
 def _cuts(values: NDArray[Any], people: NDArray[Any], min_count: int, whole: bool) -> NDArray[Any]:
     """The cuts of one ascending run of rare values. A run of too few people has none."""
-    low, high = _reached_by(values, people, min_count), _reached_by(values[::-1], people[::-1], min_count)
+    low = _reached_by(values, people, min_count)
+    high = _reached_by(values[::-1], people[::-1], min_count)
     inner = (low <= values) & (values <= high)
     blocks = list(_blocks(values[inner], people[inner], min_count))
     if not blocks:

@@ -66,8 +66,12 @@ class _TrainingState:
     """An objective on its device, with everything that trains it."""
 
     def __init__(self, objective: Objective, plan: Plan, device: torch.device, random_state: int) -> None:
-        self.objective, self.plan, self.device, self.random_state = objective, plan, device, random_state
-        self.group, self.history = ProcessGroup.current(), LossHistory()
+        self.objective = objective
+        self.plan = plan
+        self.device = device
+        self.random_state = random_state
+        self.group = ProcessGroup.current()
+        self.history = LossHistory()
         self.precision = pick_precision(plan.precision, device)
         parts = objective.dense_parts() if plan.compile else []
         self.compiled = {part: torch.compile(part.forward, dynamic=True) for part in parts}
@@ -126,7 +130,8 @@ def _losses(run: _TrainingState, examples: Examples, rows: Tensor, *key: int | s
             vars(part)["forward"] = forward
             stack.callback(vars(part).pop, "forward")
         losses: dict[str, Tensor] = run.objective(batch, noise)
-    if missing := [name for name in [*run.trained, *run.monitor] if name not in losses]:
+    missing = [name for name in [*run.trained, *run.monitor] if name not in losses]
+    if missing:
         raise InputError(f"The objective has no loss {missing[0]!r} to train or monitor. It has {list(losses)}.")
     return losses if len(local) else {name: values[:0] for name, values in losses.items()}
 
@@ -174,7 +179,9 @@ def _train_steps(
     run: _TrainingState, examples: Examples, held_out: Examples | None, checkpoint: Checkpoint | None, bar: Any
 ) -> None:
     """Train until the run is finished. Ctrl-C raises `KeyboardInterrupt` between two steps."""
-    plan, group, history = run.plan, run.group, run.history
+    plan = run.plan
+    group = run.group
+    history = run.history
     run.objective.train()
     grace = 1 if group.size == 1 else math.inf  # several processes only ever stop together
     with deferred_interrupt(grace) as interrupted:
@@ -278,7 +285,8 @@ def train(
         signature = _signature(run, examples, held_out, identity or {}) if compared else {}
         with fail_together(run.group):
             store = Checkpoint(checkpoint, signature) if checkpoint is not None and run.group.rank == 0 else None
-            examples, held_out = examples.to(device), held_out.to(device) if held_out else None
+            examples = examples.to(device)
+            held_out = held_out.to(device) if held_out else None
         run.history = resume(store, run.state(), run.group)
         hidden = {} if progress and run.group.rank == 0 else {"disable": True}  # otherwise TQDM_DISABLE decides
         try:
@@ -317,7 +325,8 @@ def _is_unfinished(description: Mapping[str, Any]) -> bool:
     """Whether the saved estimator with this description was interrupted."""
     if description["arguments"]["max_steps"] == 0:  # beside which format 1 may record any number of steps
         return False
-    done, planned = description["training"], description["settings"]["steps"]
+    done = description["training"]
+    planned = description["settings"]["steps"]
     return bool(done["kept_step"] == done["steps"] < planned)
 
 # %% ../../nbs/library/training/loop.ipynb #2ea8f550
@@ -451,7 +460,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The inverse of `_describe`."""
         self = cls(device=device)
         self.set_params(**description["arguments"])
-        self.settings_, self.training_ = cls._schema.restore(description["settings"]), description["training"]
+        self.settings_ = cls._schema.restore(description["settings"])
+        self.training_ = description["training"]
         steps = pd.RangeIndex(1, len(tensors["history"]) + 1, name="step")
         self.history_ = pd.DataFrame(tensors["history"].numpy(), steps, description["history"])
         self.history_.attrs["kept_step"] = self.training_["kept_step"]

@@ -115,7 +115,8 @@ class Plan:
         for name, least in {"steps": 0, "batch_size": 1, "check_every": 1, "validate_every": 0, "patience": 0}.items():
             whole_number(name, getattr(self, name), least)
         for name in ("learning_rate", "weight_decay", "clip", "warmup", "average"):
-            value, is_share = getattr(self, name), name in ("warmup", "average")
+            value = getattr(self, name)
+            is_share = name in ("warmup", "average")
             if not (isinstance(value, Real) and 0 <= float(value) < (1 if is_share else math.inf)):
                 limit = " and below 1" if is_share else ""
                 raise InputError(f"{name} must be a finite number of at least 0{limit}, not {value!r}.")
@@ -166,7 +167,8 @@ class GatedAdamW:
     """The AdamW of one update."""
 
     def __init__(self, update: Update, plan: Plan) -> None:
-        self.update, self.plan = update, plan
+        self.update = update
+        self.plan = plan
         self.parameters = [p for p in dict.fromkeys(update.parameters) if p.requires_grad]
         for p in self.parameters:
             p.data = p.data.contiguous()  # the fused kernel walks weights, gradient and moments as flat memory
@@ -243,7 +245,8 @@ class MovingAverage:
     """A moving average of `parameters`. With a decay of 0 it is the parameters themselves, at no cost."""
 
     def __init__(self, parameters: Sequence[Tensor], decay: float) -> None:
-        self.parameters, self.decay = list(parameters) if decay else [], decay
+        self.parameters = list(parameters) if decay else []
+        self.decay = decay
         self.every = min(8, max(1, round(0.1 / (1 - decay))))
         self.state = [p.detach().clone() for p in self.parameters]
 

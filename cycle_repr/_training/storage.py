@@ -66,7 +66,8 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 # %% ../../nbs/library/training/storage.ipynb #7f22dfa4
 def check_destination(folder: str | os.PathLike[str], kind: str, *, name: str = "model") -> dict[str, Any] | None:
     """Raise `InputError` unless a model of this `kind` may be saved to `folder`. Return the manifest it replaces."""
-    path, old = Path(folder, f"{name}.json"), None
+    path = Path(folder, f"{name}.json")
+    old = None
     check_file(path)
     if not path.exists():
         return None
@@ -224,11 +225,13 @@ class LossHistory:
     def check(self) -> None:
         """Fetch the pending steps, and raise `TrainingError` if any wasn't finite."""
         if self.pending:
-            block, kept = torch.stack(self.pending).cpu(), len(self.names)
+            block = torch.stack(self.pending).cpu()
+            kept = len(self.names)
             labels = [f"loss {name!r}" for name in self.names]
             labels += [f"gradient of update {i}" for i in range(block.shape[1] - kept)]
             require_finite(block, labels, self.steps - len(block) + 1)
-            self.checked, self.pending = [*self.checked, block[:, :kept]], []
+            self.checked = [*self.checked, block[:, :kept]]
+            self.pending = []
 
     def values(self) -> Tensor:
         """The checked steps as one (steps, names) tensor."""
@@ -253,7 +256,8 @@ def differences(theirs: Any, ours: Any, name: str = "") -> list[str]:
     if isinstance(theirs, dict) and isinstance(ours, dict):
         keys = theirs if name == "settings" else theirs | ours  # an older release's checkpoint lacks the later settings
         return [found for key in keys for found in differences(theirs.get(key), ours.get(key), key)]
-    there, here = json.dumps(theirs), json.dumps(ours)
+    there = json.dumps(theirs)
+    here = json.dumps(ours)
     if there == here:
         return []
     return [f"{name} ({there} there, {here} here)" if len(there + here) < 60 else name]
@@ -267,7 +271,9 @@ class Checkpoint:
 
     def __init__(self, folder: str | os.PathLike[str], signature: Mapping[str, Any]) -> None:
         check_destination(folder, "checkpoint", name="checkpoint")
-        self.folder, self.signature, self.due = Path(folder), dict(signature), 0.0
+        self.folder = Path(folder)
+        self.signature = dict(signature)
+        self.due = 0.0
 
     def write(self, state: Mapping[str, Tensor], history: LossHistory, *, force: bool = False) -> None:
         """Save, if it is time to. The history must have been checked."""
@@ -282,7 +288,8 @@ class Checkpoint:
         if not (self.folder / "checkpoint.json").exists():
             return LossHistory()
         notes, tensors = load_model(self.folder, "checkpoint", name="checkpoint")
-        if changed := differences(notes["signature"], self.signature):
+        changed = differences(notes["signature"], self.signature)
+        if changed:
             raise InputError(
                 f"The checkpoint in {self.folder} is from other data or settings. It differs in: {', '.join(changed)}. "
                 "Restore those, or use another folder to start afresh."
@@ -313,7 +320,8 @@ def resume(checkpoint: Checkpoint | None, state: Mapping[str, Tensor], group: Pr
 @contextmanager
 def deferred_interrupt(grace: float) -> Iterator[threading.Event]:
     """Within the block, a first Ctrl-C sets the event instead of raising."""
-    interrupted, usual = threading.Event(), signal.default_int_handler
+    interrupted = threading.Event()
+    usual = signal.default_int_handler
     times: list[float] = []
 
     def note(*_: object) -> None:

@@ -28,7 +28,8 @@ class _LevelVectors(nn.Module):
 class _NumberNetwork(nn.Module):
     def __init__(self, trunk: Any, n_numbers: int) -> None:
         super().__init__()
-        self.trunk, self.out = trunk, nn.Linear(trunk.size, 2 * n_numbers)
+        self.trunk = trunk
+        self.out = nn.Linear(trunk.size, 2 * n_numbers)
         self.by_step = nn.Parameter(torch.zeros(trunk.steps, 3 * n_numbers))
         for parameter in self.out.parameters():
             nn.init.zeros_(parameter)
@@ -45,7 +46,8 @@ class _NumberNetwork(nn.Module):
 class _CategoryNetwork(nn.Module):
     def __init__(self, trunk: Any, bias: Tensor) -> None:
         super().__init__()
-        self.trunk, self.out = trunk, _LevelVectors(torch.zeros(len(bias), trunk.size))
+        self.trunk = trunk
+        self.out = _LevelVectors(torch.zeros(len(bias), trunk.size))
         self.bias = nn.Parameter(bias)
 
     def forward(self, noisy: "MixedRows", t: Tensor) -> Tensor:

@@ -53,7 +53,9 @@ def category_loss(
 class _UNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        a, b, c = max(1, width // 4), max(1, width // 2), width
+        a = max(1, width // 4)
+        b = max(1, width // 2)
+        c = width
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in [(a, b), (b, c), (c, c), (2 * c, b), (2 * b, a)])
         self.steps = nn.ModuleList(nn.Linear(8, size) for size in (b, c, c, b, a))
 
@@ -81,7 +83,9 @@ class _Trunk(nn.Module):
 
     def __init__(self, steps: int, n_numbers: int, sizes: Sequence[int], width: int) -> None:
         super().__init__()
-        self.steps, self.size = steps, max(1, width // 4)  # the size of its output
+        # The size of its output.
+        self.steps = steps
+        self.size = max(1, width // 4)
         self.register_buffer("first", _first_levels(sizes), persistent=False)
         self.numbers = nn.Parameter(0.15 * torch.randn(n_numbers, self.size))
         self.levels = _LevelVectors(0.3 * torch.randn(sum(sizes), self.size))
@@ -111,7 +115,8 @@ class NumberDiffusion(nn.Module):
         network: nn.Module | None = None,  # a network to use in place of the paper's
     ) -> None:
         super().__init__()
-        self.schedule, self.n_numbers = schedule, n_numbers
+        self.schedule = schedule
+        self.n_numbers = n_numbers
         self.network = network or _NumberNetwork(_Trunk(len(schedule), n_numbers, sizes, width), n_numbers)
 
     def add_noise(
@@ -162,7 +167,8 @@ class CategoryDiffusion(nn.Module):
         network: nn.Module | None = None,  # a network to use in place of the paper's
     ) -> None:
         super().__init__()
-        self.schedule, self.sizes = schedule, list(sizes)
+        self.schedule = schedule
+        self.sizes = list(sizes)
         bias = torch.zeros(sum(sizes)) if frequencies is None else frequencies.log()
         self.network = network or _CategoryNetwork(_Trunk(len(schedule), n_numbers, sizes, width), bias)
 

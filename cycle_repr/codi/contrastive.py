@@ -64,7 +64,8 @@ def training_losses(
         output = model.network(noisy, t)
         losses |= model.losses(output, clean, noisy, t, noise)
         if margin is not None:
-            anchor, distance = getattr(clean, half), _DISTANCES[half]
+            anchor = getattr(clean, half)
+            distance = _DISTANCES[half]
             mismatched = add_noise(models, negative(clean, half), t, noise)
             to_positive = distance(anchor, model.estimate(output, noisy, t))
             to_negative = distance(anchor, model.estimate(model.network(mismatched, t), mismatched, t))

@@ -40,7 +40,8 @@ def four_losses(
     z = encoder(batch.clean, batch.visits)
     estimate = denoise(denoiser, batch, z)
     cycle, z_cycle = cycle_loss(encoder, denoiser, estimate)
-    logits, cycle_logits = head(z), head(z_cycle)
+    logits = head(z)
+    cycle_logits = head(z_cycle)
     u = spelling_targets(batch.visits, logits.shape[1])
     return {
         "diffusion": diffusion_loss(estimate),
@@ -89,8 +90,11 @@ def check_collapse(
 class _Objective(Objective):
     def __init__(self, encoder: Encoder, denoiser: Denoiser, head: nn.Module, threshold: float) -> None:
         super().__init__()
-        self.encoder, self.denoiser, self.head = encoder, denoiser, head
-        self.schedule, self.threshold = linear_schedule(), threshold
+        self.encoder = encoder
+        self.denoiser = denoiser
+        self.head = head
+        self.schedule = linear_schedule()
+        self.threshold = threshold
 
     def forward(self, visits: Visits, generator: torch.Generator) -> dict[str, Tensor]:
         clean = visit_vectors(self.encoder.transformation.weight, visits)
@@ -122,7 +126,8 @@ def train(
         raise InputError(f"The encoder's matrix needs one row for each of the dataset's {len(dataset.codes)} codes.")
     if dataset._examples.caps.visits > min(len(encoder.position), len(denoiser.position)):
         raise InputError(f"Give both networks the dataset's max_visits, {dataset._examples.caps.visits}.")
-    objective, plan = _Objective(encoder, denoiser, head, threshold), Plan(steps, batch_size, learning_rate, 0.01)
+    objective = _Objective(encoder, denoiser, head, threshold)
+    plan = Plan(steps, batch_size, learning_rate, 0.01)
     return loop.train(objective, dataset._examples, plan, device=device, random_state=random_state, progress=progress)
 
 # %% ../../nbs/cycle/06_appendix.ipynb #97f55431

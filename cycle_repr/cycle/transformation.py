@@ -151,7 +151,8 @@ def learn_transformation(
     matrix = start = next(matrices)
     for _ in range(epochs):
         matrix = next(matrices)
-    before, after = effective_rank(start), effective_rank(matrix)
+    before = effective_rank(start)
+    after = effective_rank(matrix)
     finding = f"Algorithm 1's effective rank fell from {before:.0f} to {after:.1f} in {epochs} epochs."
     if after < before / 10:
         raise CollapseError(f"{finding} Run fewer; the setting is transformation_epochs.")

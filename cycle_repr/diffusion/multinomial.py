@@ -57,7 +57,8 @@ def posterior(
     t: Tensor,  # (rows,): each row's step, from 0
 ) -> Tensor:
     """The probability of each category one step before `t`, given the noisy one and a prediction of the clean one."""
-    now, size = _one_hot(noisy, belief.shape[1]), belief.shape[1]
+    now = _one_hot(noisy, belief.shape[1])
+    size = belief.shape[1]
     before = schedule.alpha_bar[t - 1].where(t > 0, 1.0)[:, None]  # before the first step, all is signal
     beta = schedule.beta[t, None]
     transition = (1 - beta) * now + beta / size  # q(x_t | x_{t-1}), for each x_{t-1}
