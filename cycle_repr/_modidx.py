@@ -4736,8 +4736,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'cycle_repr/_synthesizer/settings.py'),
                                                   'cycle_repr._synthesizer.settings._TwoModels': ( 'library/synthesizer/settings.html#_twomodels',
                                                                                                    'cycle_repr/_synthesizer/settings.py'),
-                                                  'cycle_repr._synthesizer.settings._TwoModels._kind': ( 'library/synthesizer/settings.html#_twomodels._kind',
-                                                                                                         'cycle_repr/_synthesizer/settings.py'),
                                                   'cycle_repr._synthesizer.settings._TwoModels.choose': ( 'library/synthesizer/settings.html#_twomodels.choose',
                                                                                                           'cycle_repr/_synthesizer/settings.py'),
                                                   'cycle_repr._synthesizer.settings._TwoModels.restore': ( 'library/synthesizer/settings.html#_twomodels.restore',

@@ -21,11 +21,8 @@ from typing import Any
 import typer
 
 import cycle_repr
+from cycle_repr._arguments import SettingsSchema, allowed_values
 from cycle_repr._cli.app import _build
-from cycle_repr._encoder.networks import PRESETS as ENCODER_PRESETS
-from cycle_repr._generation.network import SCHEMA as GENERATOR_SCHEMA
-from cycle_repr._risk.model import PRESETS as RISK_PRESETS
-from cycle_repr._synthesizer.settings import PRESETS as CODI_PRESETS
 
 ROOT = Path(__file__).parents[1]
 FOLDER = "nbs/reference/api"
@@ -68,12 +65,7 @@ PAGES = {
         "InputError TrainingError CollapseError",
     ),
 }
-PRESETS: dict[str, Mapping[str, Any]] = {
-    "CycleEncoder": ENCODER_PRESETS,
-    "CoDi": CODI_PRESETS,
-    "RiskModel": RISK_PRESETS,
-    "HistoryGenerator": GENERATOR_SCHEMA.presets,
-}
+WITH_SETTINGS = ("CycleEncoder", "CoDi", "RiskModel", "HistoryGenerator")
 
 
 @cache
@@ -266,12 +258,13 @@ def _entry(path: str, thing: Any) -> Iterator[str]:
     else:
         yield from _call(f"cycle_repr.{path}", thing, comments(thing))
         yield _source(thing)
-    if path in PRESETS:
-        yield from _settings(path, PRESETS[path])
+    if path in WITH_SETTINGS:
+        yield from _settings(path, thing._schema)
 
 
-def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
+def _settings(owner: str, schema: SettingsSchema[Any]) -> Iterator[str]:
     """A table of the presets' values for each group of settings. A comment on a line of its own opens a group."""
+    presets = schema.presets
     kinds = [type(preset) for preset in presets.values()]
     settings, described = kinds[0], {name: text for kind in kinds for name, text in comments(kind).items()}
     nodes = {name: node for kind in kinds for base in _ours(kind) for name, node in _annotated(base).items()}
@@ -289,7 +282,8 @@ def _settings(owner: str, presets: Mapping[str, Any]) -> Iterator[str]:
         group = groups.get(node.lineno - 1, group)
         values = [f"`{_value(getattr(one, name))}`" if hasattr(one, name) else "" for one in presets.values()]
         values = [f"**{value}**" for value in values] if all(values) and len(set(values)) > 1 else values
-        cells = [_anchored(f"`{name}`", f"{owner}.setting.{name}"), *values, _prose(described.get(name))]
+        meaning = _prose(described.get(name)) + _typed(allowed_values(schema.annotations[name]))
+        cells = [_anchored(f"`{name}`", f"{owner}.setting.{name}"), *values, meaning]
         tables.setdefault(group, []).append(f"| {' | '.join(cells)} |")
     header = [f"| Setting | {' | '.join(presets)} | Meaning |", "|---" * (len(presets) + 2) + "|"]
     for group, rows in tables.items():

@@ -283,7 +283,7 @@ class FixedVectors(PoolingRival):
     def _build(self, corpus: Corpus) -> RivalObjective:
         s = corpus.settings
         method = self._variant()["method"]
-        s = replace(s, visit_dim=s.dim, transformation=method.replace("random", "algorithm1"))
+        s = replace(s, visit_dim=s.dim, transformation="cooccurrence" if method == "cooccurrence" else "algorithm1")
         s = replace(s, transformation_epochs=0) if method == "random" else s
         matrix = transformation_matrix(corpus.histories, len(corpus.vocabulary), s, corpus.rng)
         return _PooledVisits(matrix, s.max_visits)

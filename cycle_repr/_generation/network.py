@@ -8,15 +8,21 @@ __all__ = ['N_FEATURES', 'SCHEMA', 'Past', 'empty_past', 'after_visit', 'past_un
            'groups_of', 'Denoiser', 'HistoryNetwork', 'draw_class', 'draw_tokens', 'draw_visits']
 
 # %% ../../nbs/library/generation/network.ipynb #1663e868
-from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._arguments import SettingsSchema
+from cycle_repr._arguments import (
+    Count,
+    DroppedShare,
+    NonNegative,
+    SettingsSchema,
+)
 from .layout import Drawn, Layout, uniform_between
 from .._sequences.coding import CodeTable
 from .._sequences.histories import Histories
@@ -115,17 +121,16 @@ def recurrence_features(past: Past, usual_gap: float) -> Tensor:
 class GeneratorSettings:
     """The size of a `HistoryGenerator`, and how it is trained."""
 
-    width: int = 0  # of every hidden layer; 0 follows the number of visits
-    dropout: float = 0.0  # inside each residual block; 0 means 0.2 for few visits, and none for many
-    value_bins: int = 4  # the most ranges that one code's values are divided into
-    steps: int = 0  # 0 follows the number of visits; `max_steps` overrides it
-    batch_size: int = 0  # in visits; 0 follows the number of visits and of codes
-    learning_rate: float = 6e-3  # AdamW's, at its peak
-    weight_decay: float = 0.0  # AdamW's; 0 means 1 for few visits, and 0.1 for many
+    width: Annotated[int, Field(ge=0, le=4096)] = 0  # of every hidden layer; 0 follows the number of visits
+    dropout: DroppedShare = 0.0  # inside each residual block; 0 means 0.2 for few visits, and none for many
+    value_bins: Annotated[int, Field(ge=1, le=32)] = 4  # the most ranges that one code's values are divided into
+    steps: Count = 0  # 0 follows the number of visits; `max_steps` overrides it
+    batch_size: Count = 0  # in visits; 0 follows the number of visits and of codes
+    learning_rate: NonNegative = 6e-3  # AdamW's, at its peak
+    weight_decay: NonNegative = 0.0  # AdamW's; 0 means 1 for few visits, and 0.1 for many
 
 
-_LIMITS = {"width": (0, 4096), "dropout": (0, 0.9), "value_bins": (1, 32)}
-SCHEMA = SettingsSchema({"default": GeneratorSettings()}, _LIMITS, asdict(GeneratorSettings()))
+SCHEMA = SettingsSchema({"default": GeneratorSettings()})
 
 # %% ../../nbs/library/generation/network.ipynb #c008e6a8
 class OrderedEmbedding(nn.Module):

@@ -15,20 +15,28 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
+from pydantic import Field
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._arguments import SettingsSchema
+from cycle_repr._arguments import (
+    Count,
+    DroppedShare,
+    Formerly,
+    NonNegative,
+    SettingsSchema,
+    Width,
+)
 from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, tensors_under
 from .._encoder.networks import CountEmbedding, Visible
@@ -144,29 +152,23 @@ def fit_trees(
 class RiskSettings:
     """How a `RiskModel` is fine-tuned."""
 
-    members: int = 5  # networks that are averaged; each holds out its own fold of the subjects
-    hidden: int = 128  # units in each member's head
-    dropout: float = 0.2  # of those units
-    sparsity: float = 2.5  # the penalty, summed over all rows, for keeping one of the head's inputs
-    code_penalty: float = 15.0  # the L1 penalty, summed over all rows, on the codes' own weights
-    encoder_rate: float = 0.03  # the encoder's learning rate as a share of the head's; 0 freezes it
-    steps: int = 0  # 0 follows the size of the cohort; `max_steps` overrides it
-    batch_size: int = 0  # 0 follows the size of the cohort
-    learning_rate: float = 3e-3  # AdamW's, at its peak
-    weight_decay: float = 0.3  # AdamW's
-    tree_rounds: int = ROUNDS  # the most rounds of boosting; 0 leaves the trees out
-    horizon_days: float = 0.0  # of the outcome, which the summaries' windows follow; 0 asks the cohort
-    lookback_days: float = 0.0  # how far back a past is read; 0 is as far as the training rows reach
+    members: Annotated[int, Field(ge=2, le=20)] = 5  # averaged networks, each with its own held-out fold
+    hidden: Width = 128  # units in each member's head
+    dropout: DroppedShare = 0.2  # of those units
+    sparsity: NonNegative = 2.5  # the penalty, summed over all rows, for keeping one of the head's inputs
+    code_penalty: NonNegative = 15.0  # the L1 penalty, summed over all rows, on the codes' own weights
+    encoder_rate: NonNegative = 0.03  # the encoder's learning rate as a share of the head's; 0 freezes it
+    steps: Count = 0  # 0 follows the size of the cohort; `max_steps` overrides it
+    batch_size: Count = 0  # 0 follows the size of the cohort
+    learning_rate: NonNegative = 3e-3  # AdamW's, at its peak
+    weight_decay: NonNegative = 0.3  # AdamW's
+    tree_rounds: Annotated[Count, Formerly(0)] = ROUNDS  # the most rounds of boosting; 0 leaves the trees out
+    horizon_days: Annotated[NonNegative, Formerly(0.0)] = 0.0  # of the outcome, for the summaries; 0 asks the cohort
+    lookback_days: Annotated[NonNegative, Formerly(0.0)] = 0.0  # how far back a past is read; 0 is as in training
 
 
 PRESETS = {"default": RiskSettings()}
-_LIMITS = {"members": (2, 20), "hidden": (1, 8192), "dropout": (0, 0.9)}
-_FORMAT_1 = asdict(RiskSettings()) | {
-    "tree_rounds": 0,
-    "horizon_days": 0.0,
-    "lookback_days": 0.0,
-}  # the rest are recorded
-SCHEMA = SettingsSchema(PRESETS, _LIMITS, _FORMAT_1)
+SCHEMA = SettingsSchema(PRESETS)
 
 # %% ../../nbs/library/risk/model.ipynb #038be178
 def sized(s: RiskSettings, rows: int) -> RiskSettings:

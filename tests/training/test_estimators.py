@@ -4,14 +4,15 @@ import ast
 import inspect
 import signal
 import warnings
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from cycle_repr import CoDi, CycleEncoder, InputError, simulate_circles, simulate_events
+from cycle_repr import CoDi, CycleEncoder, HistoryGenerator, InputError, RiskModel, simulate_circles, simulate_events
 from cycle_repr._encoder import estimator as fitting
 from cycle_repr._encoder import networks as encoder_settings
 from cycle_repr._synthesizer import settings as codi_settings
@@ -21,6 +22,7 @@ from cycle_repr._training.storage import load_model, save_model
 
 FORMAT_1 = Path(__file__).parents[1] / "release" / "format1"
 MODULES = {CycleEncoder: encoder_settings, CoDi: codi_settings}
+LATER = {CycleEncoder: {"value_bins": 3, "repeat_labels": False}, CoDi: {"closeness": 0.5}}
 BOTH = pytest.mark.parametrize("kind", MODULES)
 
 
@@ -37,10 +39,23 @@ def output(model):
     return model.transform(pd.read_parquet(FORMAT_1 / "simulated_events.parquet"))
 
 
-@BOTH
-def test_every_setting_has_a_frozen_value(kind):
-    names = {field.name for preset in MODULES[kind].PRESETS.values() for field in fields(preset)}
-    assert set(MODULES[kind].FORMAT_1) - {"bins"} == names  # only saved cascades have bins
+@pytest.mark.parametrize("kind", [CycleEncoder, CoDi, RiskModel, HistoryGenerator])
+def test_every_preset_is_within_its_bounds_and_every_number_has_some(kind):
+    for preset in kind._schema.presets.values():
+        assert kind._schema.check(asdict(preset)) == asdict(preset)
+        for name, value in asdict(preset).items():
+            wrong = [-1, 2e9, float("nan"), True, "1"] if type(value) in (int, float) else [1, "?", None]
+            for one in wrong:
+                with pytest.raises(InputError, match=f"The setting {name} must be"):
+                    kind._schema.check({name: one})
+
+
+def test_settings_are_read_from_numpy_and_from_text():
+    schema = CycleEncoder._schema
+    expected = {"width": 8, "held_out": 0.0, "cycle": False, "forecast_exclude": ("I10", "E11")}
+    given = {"width": np.int64(8), "held_out": 0, "cycle": np.False_, "forecast_exclude": ["I10", "E11"]}
+    assert repr(schema.check(given)) == repr(expected)
+    assert repr(schema.parse(["width=8", "held_out=0", "cycle=False", "forecast_exclude=I10, E11"])) == repr(expected)
 
 
 @BOTH
@@ -58,20 +73,18 @@ def test_the_paper_preset_inherits_nothing(kind):
 
 
 @BOTH
-def test_changing_the_default_preset_changes_no_loaded_model(kind, tmp_path, monkeypatch):
-    """The saved model leaves out every setting that has its frozen value, as if it were older than all of them."""
+def test_changing_the_default_preset_changes_no_loaded_model(kind, monkeypatch):
+    """The saved model is older than some of the settings."""
     module, source = MODULES[kind], FORMAT_1 / f"{kind.__name__}-default"
-    expected, (description, tensors) = kind.load(source), load_model(source, kind.__name__)
-    frozen = {name: list(value) if isinstance(value, tuple) else value for name, value in module.FORMAT_1.items()}
-    kept = {name: value for name, value in description["settings"].items() if value != frozen[name]}
-    assert len(kept) < 10
-    save_model(tmp_path, kind.__name__, description | {"settings": kept}, tensors)
-    changed = replace(module.PRESETS["paper"], depth=2)
+    expected, (description, _) = kind.load(source), load_model(source, kind.__name__)
+    assert description["settings"].keys() < asdict(expected.settings_).keys()
+    outputs = output(expected)
+    changed = replace(module.PRESETS["paper"], **LATER[kind])
     monkeypatch.setitem(module.PRESETS, "default", changed)
     monkeypatch.setattr(type(changed).__init__, "__defaults__", tuple(vars(changed).values()))
-    loaded = kind.load(tmp_path)
+    loaded = kind.load(source)
     assert loaded.settings_ == expected.settings_
-    assert output(loaded).equals(output(expected))
+    assert output(loaded).equals(outputs)
 
 
 @BOTH
@@ -143,8 +156,8 @@ def test_a_model_that_stopped_early_is_finished(tmp_path):
     noise = pd.DataFrame({name: list("123456") * 10 for name in "abcdef"}).apply(
         lambda column: column.sample(frac=1, random_state=ord(column.name)).to_numpy()
     )
-    model = CoDi(max_steps=500, settings={"width": 32, "depth": 1}).fit(noise, progress=False)
-    assert len(model.history_) < 500
+    model = CoDi(max_steps=1_000, settings={"width": 32, "depth": 1, "sparsity": 0}).fit(noise, progress=False)
+    assert len(model.history_) < 1_000
     model.save(tmp_path)
     with warnings.catch_warnings(action="error"):
         CoDi.load(tmp_path)
