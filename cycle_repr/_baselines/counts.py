@@ -89,7 +89,7 @@ def _codes_by_visit(histories: Histories, vocabulary: Vocabulary) -> tuple[sp.cs
     pairs = vocabulary.tokens.to_frame(index=False).astype(str)
     system = pairs["system"]
     code = pairs["code"]
-    category = shorten(pairs, 3, long_e_codes=True)["code"]
+    category = pd.Series([shorten(*token, 3, True)[1] for token in vocabulary.tokens], dtype=str)
     prefix = (system + ":").where(system != "", "")
     icd = system.isin([ICD9, ICD10]).to_numpy()
     whole = ~icd | (category != code).to_numpy()  # a code that is its own category needs only one column

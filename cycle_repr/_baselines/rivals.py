@@ -20,6 +20,7 @@ import torch
 from torch import Tensor, nn
 
 from .._arguments import one_of, whole_number
+from .._encoder.model import SubjectNoise
 from cycle_repr._encoder.networks import (
     PRESETS,
     FusedNavigation,
@@ -33,21 +34,27 @@ from cycle_repr._encoder.networks import (
 from .._encoder.objective import draw_masks, inclusion_probabilities, sample_codes, sampled_loss
 from .._events.events import check_events, subject_keys
 from .._io.values import time_kind
-from .._sequences.coding import CodeTable, Vocabulary, build_vocabulary, code_log_odds, with_unseen
+from .._sequences.coding import Vocabulary, build_vocabulary, code_log_odds
 from cycle_repr._sequences.histories import (
     Histories,
     HistoryExamples,
     Pasts,
-    SubjectNoise,
-    Visits,
     account_for,
     as_frame,
+    check_inputs,
     find_pasts,
-    history_codes,
     list_cuts,
-    read_pasts,
 )
-from .._sequences.ragged import Ragged, as_sets, ragged_mean, ragged_sum
+from cycle_repr._sequences.ragged import (
+    CodeTable,
+    Ragged,
+    Visits,
+    as_sets,
+    for_inference,
+    history_codes,
+    ragged_mean,
+    ragged_sum,
+)
 from .._training.devices import pick_device
 from .._training.loop import Estimator, TrainingJob
 from .._training.objective import Objective, Update, seed_for, seeded_weights
@@ -205,11 +212,15 @@ class Rival(Estimator):
 
     def _pasts(self, events: pd.DataFrame, at: pd.DataFrame | None) -> Pasts:
         self._require_fitted()
-        return read_pasts(events, at, self.vocabulary_, self.settings_.caps, self.time_kind_)
+        events, at = check_inputs(events, at, self.time_kind_)
+        pasts = find_pasts(events, self.vocabulary_, at)
+        account_for(pasts, len(self.vocabulary_), self.settings_.caps)
+        return pasts
 
     def _chunks(self, pasts: Pasts) -> Iterator[tuple[slice, Visits, Any]]:
         nothing = sp.csr_array((len(pasts.unseen), len(self.vocabulary_)), dtype=np.float32)
-        objective = with_unseen(self.objective_, nothing).to(device := pick_device(self.device))
+        device = pick_device(self.device)
+        objective = for_inference(self.objective_, device, nothing)
         for rows, visits in pasts.chunks(self.settings_.caps, device):
             yield rows, visits, objective
 

@@ -18,9 +18,7 @@ from torch.nn import functional as F
 
 from .._arguments import one_of
 from .rivals import Corpus, PoolingRival, Rival, RivalObjective, pool
-from .._sequences.coding import CodeTable
-from .._sequences.histories import Visits, history_codes
-from .._sequences.ragged import FeedForward, Ragged
+from .._sequences.ragged import CodeTable, FeedForward, Ragged, Visits, history_codes
 
 # %% ../../nbs/library/baselines/self_supervised.ipynb #668b4a05
 class IndexColumns(nn.Module):

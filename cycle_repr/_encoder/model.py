@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['horizon_grid', 'read_clock', 'Hazards', 'risk', 'Outcomes', 'observe', 'HazardObjective', 'Model', 'model_pasts',
-           'encoded', 'embed', 'embed_draws', 'name_tokens', 'risks', 'pack_model', 'tensors_under', 'unpack_model']
+           'SubjectNoise', 'encoded', 'embed', 'embed_draws', 'name_tokens', 'risks', 'pack_model', 'tensors_under',
+           'unpack_model']
 
 # %% ../../nbs/library/encoder/model.ipynb #3779252e
 import copy
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -33,6 +35,7 @@ from cycle_repr._encoder.objective import (
 )
 from .._events.codes import code_matches, refuse_unmatched_icd, split_name
 from .._events.cohorts import covariates_at
+from .._events.events import subject_keys
 from cycle_repr._sequences.coding import (
     CovariateCoding,
     CovariateRows,
@@ -41,20 +44,10 @@ from cycle_repr._sequences.coding import (
     refuse_shift,
     relatives,
     unknown_categories,
-    with_unseen,
     with_value_tokens,
 )
-from cycle_repr._sequences.histories import (
-    Histories,
-    Pasts,
-    SubjectNoise,
-    Visits,
-    account_for,
-    find_pasts,
-    history_codes,
-    time_since_visit,
-)
-from .._sequences.ragged import Ragged, ragged_sum, spans
+from .._sequences.histories import Histories, Pasts, account_for, find_pasts, time_since_visit
+from .._sequences.ragged import Ragged, Visits, for_inference, history_codes, ragged_sum, spans
 from .._training.objective import Objective, Update
 from ..cycle.diffusion import NoisyHistories
 from ..cycle.training import low_noise_levels, probabilistic_embedding
@@ -233,13 +226,39 @@ def model_pasts(
         refuse_shift(unknown_categories(known, rows, pasts.subjects))
     return replace(pasts, covariates=rows)
 
+# %% ../../nbs/library/encoder/model.ipynb #2152274e
+class SubjectNoise:
+    """A stream of random numbers for each row of a batch."""
+
+    def __init__(self, index: pd.Index, visits: Visits, random_state: int) -> None:
+        rows = zip(subject_keys(index.get_level_values("subject")), visits.length.tolist(), strict=True)
+        self.generators = [np.random.default_rng([random_state, length, *key.encode()]) for key, length in rows]
+        self.device = visits.length.device
+
+    def integers(self, high: int) -> Tensor:
+        """One whole number below `high` for each row."""
+        return torch.tensor([int(rng.integers(high)) for rng in self.generators], device=self.device)
+
+    def normal(self, sizes: Tensor, dim: int) -> Tensor:
+        """`sizes[i]` standard normal vectors from row i's stream, concatenated."""
+        rows = zip(self.generators, sizes.tolist(), strict=True)
+        return self._joined([rng.standard_normal((size, dim), np.float32) for rng, size in rows])
+
+    def uniform(self, sizes: Tensor) -> Tensor:
+        """`sizes[i]` numbers between 0 and 1 from row i's stream, concatenated."""
+        rows = zip(self.generators, sizes.tolist(), strict=True)
+        return self._joined([rng.random(size, np.float32) for rng, size in rows])
+
+    def _joined(self, parts: Sequence[NDArray[np.float32]]) -> Tensor:
+        return torch.from_numpy(np.concatenate(parts)).to(self.device)
+
 # %% ../../nbs/library/encoder/model.ipynb #7e9dcec7
 def encoded(
     model: Model, pasts: Pasts, device: torch.device
 ) -> Iterator[tuple[slice, Visits, Tensor, ExtendedEncoder]]:
     """For each chunk: its rows, its visits, their $z$ before the readout, and the encoder that made it."""
     borrowed = relatives(model.vocabulary, pasts.unseen) * model.nets.settings.borrow_unseen
-    encoder = with_unseen(model.nets.encoder, borrowed).to(device)
+    encoder = for_inference(model.nets.encoder, device, borrowed)
     for rows, visits in pasts.chunks(model.nets.settings.caps, device):
         yield rows, visits, encoder.embed(visits), encoder
 

@@ -38,9 +38,8 @@ from cycle_repr._arguments import (
     SettingsSchema,
     Width,
 )
-from .._sequences.coding import CodeTable
-from .._sequences.histories import Caps, Histories, Visits, mean_visit_size
-from .._sequences.ragged import ragged_sum, slices
+from .._sequences.histories import Caps, Histories, mean_visit_size
+from .._sequences.ragged import CodeTable, Visits, ragged_sum, slices
 from .._training.objective import Plan
 from ..cycle.diffusion import Encoder
 from ..cycle.navigation import Navigation

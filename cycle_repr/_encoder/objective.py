@@ -30,9 +30,20 @@ from cycle_repr._encoder.networks import (
     Settings,
     Visible,
 )
-from .._sequences.coding import CodeTable, code_log_odds
-from .._sequences.histories import DAY, Cuts, Histories, HistoryExamples, Visits, history_codes, visits_until
-from .._sequences.ragged import FeedForward, Ragged, as_sets, ragged_mean, ragged_sum, send, slices
+from .._sequences.coding import code_log_odds
+from .._sequences.histories import DAY, Cuts, Histories, HistoryExamples, visits_until
+from cycle_repr._sequences.ragged import (
+    CodeTable,
+    FeedForward,
+    Ragged,
+    Visits,
+    as_sets,
+    history_codes,
+    ragged_mean,
+    ragged_sum,
+    send,
+    slices,
+)
 from .._training.objective import Objective, Update
 from ..cycle.diffusion import Denoiser, Estimate, NoisyHistories, cycle_loss, denoise, diffusion_loss
 from ..cycle.navigation import Navigation

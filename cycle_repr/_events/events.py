@@ -200,7 +200,11 @@ def clean_events(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
 EVENT_COLUMNS = ("subject", "time", "code", "system", "visit", "rank", "value", *RECORD)
 
 
-def check_events(events: pd.DataFrame) -> pd.DataFrame:
+def check_events(
+    events: pd.DataFrame,
+    *,
+    rows: NDArray[np.intp] | None = None,  # check and return only the events at these positions
+) -> pd.DataFrame:
     """Return a clean copy of `events` with a `system` column, in the same order. Messages count rows from 0."""
     if not isinstance(events, pd.DataFrame):
         raise InputError(
@@ -218,7 +222,7 @@ def check_events(events: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"The events have two columns named {twice[0]!r}. Keep one.")
     if events.empty:
         raise InputError("The events have no rows.")
-    table = events.reset_index(drop=True)
+    table = events.reset_index(drop=True) if rows is None else events.iloc[rows].set_axis(rows)
     clean, dropped = clean_events(table)
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.value_counts().items())
     if clean.empty:
@@ -226,7 +230,7 @@ def check_events(events: pd.DataFrame) -> pd.DataFrame:
     if "value" in clean:
         _refuse_pooled_values(table, clean)
     if len(dropped):
-        warnings.warn(f"Dropped {len(dropped):,} of {len(events):,} events: {reasons}.", stacklevel=2)
+        warnings.warn(f"Dropped {len(dropped):,} of {len(table):,} events: {reasons}.", stacklevel=2)
     clean.attrs = {"reading": events.attrs["reading"]} if "reading" in events.attrs else {}
     return clean.reset_index(drop=True)
 

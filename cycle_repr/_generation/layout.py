@@ -26,7 +26,7 @@ from .._events.codes import clean_codes, records_death
 from .._events.cohorts import KEYS, _checked_column, _with_keys
 from .._events.events import RECORD, number_subjects, search_after, subject_keys
 from .._io.values import as_given, text_column
-from .._sequences.coding import CovariateCoding, _as_numbers, _holds_numbers
+from .._sequences.coding import CovariateCoding, covariate_numbers, holds_numbers
 from .._sequences.histories import DAY, Histories, Pasts, build_histories, token_pasts
 from cycle_repr._synthesizer.columns import (
     FreshIds,
@@ -251,7 +251,7 @@ def bounds_as_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """`table` with numbers in the columns that are text only because of a bound, such as an age of `>89`."""
     texts = {str(name): column for name, column in table.items() if column.dtype.kind == "O"}
     texts = {name: column for name, column in texts.items() if pd.api.types.infer_dtype(column) in _MAY_HOLD_BOUNDS}
-    return table.assign(**{name: _as_numbers(name, one) for name, one in texts.items() if _holds_numbers(one)})
+    return table.assign(**{name: covariate_numbers(name, one) for name, one in texts.items() if holds_numbers(one)})
 
 
 def people_to_learn(given: pd.DataFrame, table: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:

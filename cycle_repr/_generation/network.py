@@ -24,9 +24,8 @@ from cycle_repr._arguments import (
     SettingsSchema,
 )
 from .layout import Drawn, Layout, uniform_between
-from .._sequences.coding import CodeTable
 from .._sequences.histories import Histories
-from .._sequences.ragged import Ragged, ragged_sum, send, slices, spans
+from .._sequences.ragged import CodeTable, Ragged, ragged_sum, send, slices, spans
 
 # %% ../../nbs/library/generation/network.ipynb #398c91f3
 class Past(NamedTuple):

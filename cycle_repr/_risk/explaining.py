@@ -26,9 +26,8 @@ from .._io.values import as_given, text_column
 from .._io.writing import ReportFigure
 from .model import FittedRisk, RiskBatch, RiskNetwork, RiskRows, tree_columns, tree_inputs
 from .summaries import STATISTICS, VISITS, RowEvents, code_ranges
-from .._sequences.coding import distinct_tokens, shorten
-from .._sequences.histories import history_codes
-from .._sequences.ragged import spans
+from .._sequences.coding import distinct_tokens
+from .._sequences.ragged import history_codes, spans
 
 # %% ../../nbs/library/risk/explaining.ipynb #196eff39
 def integrated_gradients(
@@ -104,7 +103,8 @@ def _token_variables(model: Model, tokens: pd.MultiIndex) -> list[tuple[str, str
         edges = [[*edges, np.inf] for edges in model.bins.edges]
         each = pd.DataFrame({"system": model.bins.systems, "code": model.bins.codes, "value": edges})
         each = each.explode("value", ignore_index=True).astype({"value": float})
-        codes = shorten(each, model.vocabulary.icd_length, model.vocabulary.long_e_codes)
+        token, short = distinct_tokens(each, model.vocabulary.icd_length, model.vocabulary.long_e_codes)
+        codes = pd.DataFrame(short, columns=["system", "code"]).iloc[token]
         of_range = dict(zip(_code_names(model.bins.tokens(each)), _code_names(codes), strict=True))
         names = names.map(of_range).fillna(names)
     return [("code", name) for name in names]
@@ -184,7 +184,7 @@ def _recorded(model: Model, past: RowEvents) -> pd.DataFrame:
         events.dropna(), value=STATISTICS["last"], least=STATISTICS["least"], greatest=STATISTICS["greatest"]
     )
     table = times.merge(values, how="left")
-    names = np.array(_code_names(tokens.to_frame(name=["system", "code"])))
+    names = np.array(_code_names(pd.DataFrame(tokens, columns=["system", "code"])))
     return table.assign(kind="code", feature=names[table["code"]]).drop(columns="code")
 
 # %% ../../nbs/library/risk/explaining.ipynb #fa9aa6ed

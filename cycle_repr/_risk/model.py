@@ -41,9 +41,9 @@ from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, tensors_under
 from .._encoder.networks import CountEmbedding, Visible
 from .summaries import Scope, Summariser, SummaryScale, Usual, sparse_entries
-from .._sequences.coding import CodeTable, CovariateCoding, CovariateRows, relatives, with_unseen
-from .._sequences.histories import HistoryExamples, Pasts, Visits, history_codes
-from .._sequences.ragged import send
+from .._sequences.coding import CovariateCoding, CovariateRows, relatives
+from .._sequences.histories import HistoryExamples, Pasts
+from .._sequences.ragged import CodeTable, Visits, for_inference, history_codes, send, with_unseen
 from .._training.objective import Objective, Plan, Update
 
 if TYPE_CHECKING:
@@ -277,8 +277,8 @@ class RiskRows:
     def batches(self, network: RiskNetwork, device: torch.device) -> Iterator[tuple[slice, RiskBatch, RiskNetwork]]:
         """For each chunk: its rows, its inputs, and the network to give them to."""
         s = self.model.nets.settings
-        network = with_unseen(network, relatives(self.model.vocabulary, self.pasts.unseen) * s.borrow_unseen)
-        network = network.to(device).eval().requires_grad_(False)
+        borrowed = relatives(self.model.vocabulary, self.pasts.unseen) * s.borrow_unseen
+        network = for_inference(network, device, borrowed).eval().requires_grad_(False)
         for rows, visits in self.pasts.chunks(s.caps, device):
             yield rows, RiskBatch(visits, self.head.features(rows).to(device)), network
 

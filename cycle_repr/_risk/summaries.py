@@ -364,7 +364,7 @@ def learn_summaries(
             ("mean", window, valued),
             ("total", window, valued),
         ]
-    systems, codes = (tokens[chosen].get_level_values(level).tolist() for level in ("system", "code"))
+    systems, codes = ([tokens[number][part] for number in chosen] for part in (0, 1))
     return Summariser(systems, codes, icd_length, long_e_codes, groups)
 
 # %% ../../nbs/library/risk/summaries.ipynb #0d8bcda5

@@ -16,8 +16,7 @@ import pandas as pd
 import torch
 
 from .._baselines.self_supervised import Attention
-from .._sequences.coding import CodeTable
-from .._sequences.ragged import FastformerLayer, spans
+from .._sequences.ragged import CodeTable, FastformerLayer, spans
 from .cycle_protocol import EncoderSetup
 from .harness import Claim, Results, compare_claims, describe_hardware, interval, resample_mean
 

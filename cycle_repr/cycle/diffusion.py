@@ -14,9 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._sequences.coding import CodeTable
-from .._sequences.histories import Visits
-from .._sequences.ragged import AttentionPool, FastformerLayer, FeedForward
+from .._sequences.ragged import AttentionPool, CodeTable, FastformerLayer, FeedForward, Visits
 from .transformation import visit_vectors
 from ..diffusion.gaussian import add_noise, clean_from_velocity, noise_from_velocity
 from ..diffusion.schedules import Schedule

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._sequences.coding import CodeTable
+from .._sequences.ragged import CodeTable
 
 # %% ../../nbs/cycle/04_navigation.ipynb #04386429
 class Navigation(nn.Module):

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._sequences.coding import CodeTable
-from .._sequences.histories import Visits
+from .._sequences.ragged import CodeTable, Visits
 from ..errors import InputError
 
 # %% ../../nbs/cycle/03_spelling.ipynb #f3b29339

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from .._sequences.histories import Visits
+from .._sequences.ragged import Visits
 from .._training import loop
 from .._training.objective import Objective, Plan, Update
 from cycle_repr.cycle.diffusion import (

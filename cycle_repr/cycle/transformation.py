@@ -22,15 +22,8 @@ from torch.nn import functional as F
 from .._arguments import whole_number
 from .._events.events import check_events
 from .._sequences.coding import Vocabulary, build_vocabulary, code_log_odds
-from cycle_repr._sequences.histories import (
-    Caps,
-    HistoryExamples,
-    Visits,
-    account_for,
-    find_pasts,
-    list_cuts,
-    mean_visit_size,
-)
+from .._sequences.histories import Caps, HistoryExamples, account_for, find_pasts, list_cuts, mean_visit_size
+from .._sequences.ragged import Visits
 from ..errors import CollapseError, InputError
 
 # %% ../../nbs/cycle/01_transformation.ipynb #b57438a4

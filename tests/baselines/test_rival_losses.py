@@ -17,10 +17,11 @@ from cycle_repr._baselines.rivals import (
 )
 from cycle_repr._baselines.self_supervised import BertEncoder, TabularEncoder, as_words, attend, corrupt, mask_words
 from cycle_repr._encoder.estimator import prepare
+from cycle_repr._encoder.model import SubjectNoise
 from cycle_repr._encoder.networks import choose_settings
 from cycle_repr._encoder.objective import draw_step
 from cycle_repr._events.events import check_events
-from cycle_repr._sequences.histories import HistoryExamples, SubjectNoise, find_pasts, list_cuts
+from cycle_repr._sequences.histories import HistoryExamples, find_pasts, list_cuts
 from cycle_repr._sequences.ragged import spans
 from cycle_repr.cycle.diffusion import NoisyHistories, draw_noise
 from cycle_repr.cycle.training import probabilistic_embedding
