@@ -7,25 +7,35 @@ INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint cons
 RUNTIME := $(VENV)/.runtime
 DEV := $(VENV)/.dev
 QUARTO_ENV ?= .tools/quarto
+OLDEST := .tools/oldest
 WORKERS ?= 2
+# Packages are installed uncompiled, so the many processes of the tests must be free to share bytecode.
+TEST_ENV := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+PYTEST := -m pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
 
 ifneq ($(wildcard ../shared/data),)
 export CYCLE_REPR_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: help demo test lint export readme docs docs-check lab bench gpu-check
+.PHONY: help demo test test-oldest lint export readme docs docs-check lab bench gpu-check
 .NOTPARALLEL:
 
 help:  ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: $(RUNTIME)  ## Train and evaluate on simulated histories, writing to demo/
 	"$(BIN)/cycle-repr" demo --out demo
 
-# Packages are installed uncompiled, so the many processes of the tests must be free to share bytecode.
 test: lint  ## Run every check: lint, types, tests and notebooks
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
-		"$(BIN)/python" -m pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
+	$(TEST_ENV) "$(BIN)/python" $(PYTEST)
+
+# It keeps a torch that is already there. tests/project needs the tools for notebooks, which ask for newer packages.
+test-oldest:  ## Run the library's tests on the oldest versions that settings.ini allows
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip show --quiet torch || $(OLDEST)/bin/pip install --quiet --constraint constraints.txt torch
+	$(OLDEST)/bin/pip install --quiet --no-compile --editable . pytest pytest-xdist hypothesis 'python-dateutil<3' \
+		$$(sed -n '/^requirements/,/^excel/{s/^[a-z_]* = //;s/torch>=[0-9.]*//;s/>=/==/g;p;}' settings.ini)
+	$(TEST_ENV) $(OLDEST)/bin/python $(PYTEST) --ignore tests/project
 
 lint: $(DEV)  ## Run ruff and mypy
 	"$(BIN)/ruff" check .
@@ -52,7 +62,7 @@ docs: $(DEV)  ## Build the site in _docs/
 	else \
 		echo "The site needs Quarto. Install it from https://quarto.org/docs/get-started/" >&2; exit 1; \
 	fi
-	"$(BIN)/python" tools/offline.py _docs
+	"$(BIN)/python" tools/finish_site.py _docs
 	@echo "Open _docs/index.html"
 
 docs-check: $(DEV)  ## Open the built site in Chromium, offline. SCREENSHOTS=folder saves every page
@@ -66,10 +76,10 @@ lab: $(DEV)  ## Open the front page in JupyterLab, with every extra installed
 	@"$(BIN)/jupyter-trust" nbs/*/00_tour.ipynb >/dev/null
 	PATH="$(BIN):$$PATH" jupyter lab nbs --LabApp.default_url=/lab/tree/index.ipynb
 
-bench: $(RUNTIME)  ## Measure the speed of training, embedding, reading and sampling
+bench: $(RUNTIME)  ## Time training and sampling, and then every feature beside its floor
 	"$(BIN)/python" benchmarks/speed.py
-	"$(BIN)/python" benchmarks/reading.py
 	"$(BIN)/python" benchmarks/sampling.py
+	"$(BIN)/python" benchmarks/ratios.py
 
 # Only files with CUDA tests are collected, since the others import development tools.
 gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))

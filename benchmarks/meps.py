@@ -23,8 +23,8 @@ from typing import Any
 
 import pandas as pd
 import torch
-from reading import peak_gb
 from sklearn.metrics import roc_auc_score
+from timing import peak_gb
 
 from cycle_repr import CycleEncoder, TrainingError
 from cycle_repr._datasets.public import read_rounds

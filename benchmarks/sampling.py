@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from reading import in_fresh_process, peak_gb
 from tables import run_argn
+from timing import in_fresh_process, peak_gb
 
 from cycle_repr import CoDi
 from cycle_repr._studies.codi_protocol import read_tables

@@ -8,18 +8,16 @@ It uses a GPU if there is one. Each figure to compare is a ratio within one run.
 import argparse
 import shlex
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from reading import in_fresh_process, peak_gb
+from timing import in_fresh_process, peak_gb, seconds
 from torch.utils.flop_counter import FlopCounterMode
 
-from cycle_repr import CycleEncoder, HistoryGenerator, RiskModel
+from cycle_repr import CycleEncoder, HistoryGenerator
 from cycle_repr._encoder.estimator import prepare
 from cycle_repr._encoder.networks import choose_settings, plan_for
 from cycle_repr._events.events import check_events
@@ -41,21 +39,6 @@ def random_events(n_subjects: int, n_codes: int) -> pd.DataFrame:
             "code": pd.Index([f"c{i}" for i in range(n_codes)])[code],
         }
     )
-
-
-def wait() -> None:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-
-
-def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
-    """The mean time of `work`, including whatever it left for a GPU to finish."""
-    wait()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    wait()
-    return (time.perf_counter() - start) / repeats
 
 
 def matmul_rate(device: torch.device) -> float:
@@ -96,18 +79,6 @@ def size_costs(n_subjects: int, n_codes: int) -> dict[str, float]:
     return costs | {"embed_seconds": seconds(lambda: encoder.transform(events)), "embed_gb": peak_gb() - before}
 
 
-def risk_costs(rows: int) -> dict[str, float]:
-    events = random_events(rows, 1_000)
-    cohort = events.groupby("subject", as_index=False).agg(prediction_time=("time", "max"))
-    age = cohort.index % 90
-    cohort = cohort.assign(age=age, label=np.random.default_rng(0).random(len(age)) < age / 200)  # so that trees grow
-    model = RiskModel(CycleEncoder(max_steps=0, settings=FULL_SIZE), max_steps=0)
-    model.fit(events[events["subject"] < 2_000], cohort[:2_000], covariates=["age"])
-    start = time.process_time()
-    model.predict(events, at=cohort, covariates=["age"])
-    return {"predict_cpu_seconds": time.process_time() - start}
-
-
 def streaming_costs(n_subjects: int) -> dict[str, float]:
     generator = HistoryGenerator(max_steps=0).fit(random_events(2_000, 100))
     return {"events": sum(len(made.events) for made in generator.stream(n_subjects)), "peak_gb": peak_gb()}
@@ -122,7 +93,6 @@ def main() -> None:
     jobs: dict[str, Any] = {f"{n:,} codes": (step_costs, n, options.steps) for n in (1_000, 30_000)}
     jobs |= {f"{n:,} subjects": (size_costs, n, 1_000) for n in (50_000, 500_000)}
     jobs |= {f"{n:,} subjects and codes": (size_costs, n, n) for n in (50_000, 500_000)}
-    jobs |= {f"{n:,} risks": (risk_costs, n) for n in (10_000, 100_000)}
     jobs |= {f"{n:,} synthetic subjects": (streaming_costs, n) for n in (20_000, 1_000_000)}
     cases = {case: in_fresh_process(*job) for case, job in jobs.items() if any(word in case for word in options.only)}
     device = pick_device("auto").type

@@ -21,6 +21,12 @@ ORIGIN = "http://localhost"  # requests are answered from the folder, and no ser
 WIDTHS = {"wide": 1400, "narrow": 400}
 SEARCHES = {  # what a visitor types, and where the first result must lead
     "read csv": "guides/your_own_files.html",
+    "read a CSV": "guides/your_own_files.html",
+    "missing data": "guides/synthetic_tables.html",
+    "rule syntax": "guides/synthetic_tables.html",
+    "train risk model": "guides/risk_model.html",
+    "cross-validation": "guides/risk_model.html",
+    "Verdicts": "reproduce/verdicts.html",
     "Table 4": "reproduce/similarity.html",
     "CoDi.sample": "reference/api/03_synthesizer.html#CoDi.sample",
     "read_events": "reference/api/01_data.html#read_events",

@@ -13,8 +13,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install torch without CUDA
@@ -24,14 +24,28 @@ jobs:
       - run: make test
       - uses: quarto-dev/quarto-actions/setup@v2
       - run: make docs docs-check
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
+
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install torch without CUDA
+        run: |
+          python -m venv .tools/oldest
+          .tools/oldest/bin/pip install --index-url https://download.pytorch.org/whl/cpu 'torch==2.11.*'
+      - run: make test-oldest
 
   # Needs the repository's Pages source set to "GitHub Actions".
   publish:
     if: github.event_name == 'push'
-    needs: test
+    needs: [test, oldest]
     runs-on: ubuntu-latest
     permissions:
       pages: write
@@ -42,4 +56,4 @@ jobs:
     concurrency: pages
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -1,6 +1,7 @@
 """Imports go downward only, and never between two packages of one row."""
 
 import ast
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -50,6 +51,16 @@ def test_the_library_keeps_the_order():
         found[f"{package}.{path.stem}"] = forbidden(path.read_text(encoding="utf-8"), layer, package)
     assert "cycle_repr._cli.app" in found
     assert {module: names for module, names in found.items() if names} == {}
+
+
+def test_a_library_notebook_has_its_modules_name_and_there_are_at_most_a_hundred_modules():
+    modules = [path for path in PACKAGE.rglob("*.py") if path.name not in UNLAYERED]
+    assert len(modules) <= 100
+    library = PACKAGE.parent / "nbs" / "library"
+    for notebook in library.glob("**/*.ipynb"):
+        if ".ipynb_checkpoints" not in notebook.parts:
+            name = ".".join(notebook.relative_to(library).with_suffix("").parts)
+            assert re.search(rf'#\| default_exp _?{name}"', notebook.read_text(encoding="utf-8")), notebook
 
 
 def test_the_rivals_take_only_settings_and_single_parts_from_the_estimator():

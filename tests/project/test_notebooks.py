@@ -108,7 +108,10 @@ def test_every_page_is_in_the_sidebar_once():
     assert sorted(sidebar()) == sorted([*NOTEBOOKS, *(page.relative_to(ROOT) for page in ROOT.glob("nbs/**/*.md"))])
 
 
-def test_the_first_paper_follows_the_front_matter():
-    chapters = [notebook for notebook in NOTEBOOKS if notebook.parent.name == "cycle" and len(notebook.parts) == 3]
-    assert chapters[0].stem == "00_tour"
-    assert sidebar()[: 2 + len(chapters)] == [Path("nbs/index.ipynb"), Path("nbs/method.ipynb"), *chapters]
+def test_the_next_links_lead_from_the_front_matter_through_one_paper_and_then_the_other():
+    expected = [Path("nbs/index.ipynb"), Path("nbs/method.ipynb")]
+    for paper in ("cycle", "codi"):
+        chapters = [notebook for notebook in NOTEBOOKS if notebook.parent == Path("nbs", paper)]
+        assert chapters[0].stem == "00_tour"
+        expected += chapters
+    assert sidebar()[: len(expected)] == expected

@@ -55,6 +55,13 @@ def test_the_checker_finds_each_fault_and_passes_a_sound_page(tmp_path):
         assert any(problem.startswith(message) for problem in found[f"{number}.html"]), message
 
 
+def test_the_search_leaves_out_the_internals(tmp_path):
+    index = tmp_path / "search.json"
+    index.write_text(json.dumps([{"href": "library/io/text.html#rules"}, {"href": "guides/library.html"}]))
+    runpy.run_path(str(ROOT / "tools/finish_site.py"))["finish"](tmp_path)
+    assert json.loads(index.read_text()) == [{"href": "guides/library.html"}]
+
+
 def test_the_map_names_functions_and_tests_that_exist():
     page, tests = (
         source(NBS / "reference/03_map.ipynb"),
