@@ -5097,6 +5097,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                       'cycle_repr/_training/objective.py'),
                                                 'cycle_repr._training.objective.Update': ( 'library/training/objective.html#update',
                                                                                            'cycle_repr/_training/objective.py'),
+                                                'cycle_repr._training.objective._AdamState': ( 'library/training/objective.html#_adamstate',
+                                                                                               'cycle_repr/_training/objective.py'),
                                                 'cycle_repr._training.objective._all_reduce_gradients': ( 'library/training/objective.html#_all_reduce_gradients',
                                                                                                           'cycle_repr/_training/objective.py'),
                                                 'cycle_repr._training.objective._gradients': ( 'library/training/objective.html#_gradients',

@@ -157,7 +157,9 @@ class ProcessGroup:
 
     def broadcast_tensors(self, tensors: Iterable[Tensor], source: int = 0) -> None:
         """Overwrite `tensors` with those of the process `source`."""
-        for tensor in tensors if self.size > 1 else ():
+        if self.size == 1:
+            return
+        for tensor in tensors:
             packed = tensor.detach().contiguous()
             with _communicating(packed) as backend:
                 dist.broadcast(packed, source, group=backend)
@@ -191,7 +193,8 @@ def fail_together(group: ProcessGroup) -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt) as error:  # not SystemExit: a process that is told to end must not wait
         kind = next((i for i, known in enumerate(_RELAYED) if isinstance(error, known)), -1)
-        group.broadcast([kind, f"{type(error).__name__}: {error}"], group.any_process(local).index(True))
+        first_to_fail = group.any_process(local).index(True)
+        group.broadcast([kind, f"{type(error).__name__}: {error}"], first_to_fail)
         raise
     failed = group.any_process([False] * group.size)
     if any(failed):

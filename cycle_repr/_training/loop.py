@@ -76,9 +76,8 @@ class _TrainingState:
         parts = objective.dense_parts() if plan.compile else []
         self.compiled = {part: torch.compile(part.forward, dynamic=True) for part in parts}
         self.optimizers = [GatedAdamW(update, plan) for update in objective.updates()]
-        self.average = MovingAverage(
-            list(dict.fromkeys(p for o in self.optimizers for p in o.parameters)), plan.average
-        )
+        parameters = dict.fromkeys(parameter for optimizer in self.optimizers for parameter in optimizer.parameters)
+        self.average = MovingAverage(list(parameters), plan.average)
         self.best: dict[str, Tensor] = {}  # filled only if there is something to validate on
         self.trained: Counter[str] = Counter()  # each loss's weight, over all updates
         for optimizer in self.optimizers:
@@ -89,8 +88,9 @@ class _TrainingState:
         state = {f"model/{name}": tensor for name, tensor in self.objective.state_dict().items()}
         state |= {f"best/{name}": tensor for name, tensor in self.best.items()}
         state |= {f"average/{i}": tensor for i, tensor in enumerate(self.average.state)}
-        for u, optimizer in enumerate(self.optimizers):
-            state |= {f"update/{u}/{i}/{j}": t for i, parts in enumerate(optimizer.state) for j, t in enumerate(parts)}
+        for update, optimizer in enumerate(self.optimizers):
+            for parameter, tensors in enumerate(optimizer.state):
+                state |= {f"update/{update}/{parameter}/{i}": tensor for i, tensor in enumerate(tensors)}
         return state
 
 # %% ../../nbs/library/training/loop.ipynb #6d8752aa
@@ -126,9 +126,10 @@ def _losses(run: _TrainingState, examples: Examples, rows: Tensor, *key: int | s
     batch = examples.batch(local if len(local) else rows[:1], for_batch)
     with ExitStack() as stack:
         stack.enter_context(torch.autocast(run.device.type, torch.bfloat16, enabled=run.precision == torch.bfloat16))
-        for part, forward in run.compiled.items() if run.objective.training else ():  # not worth it for validation
-            vars(part)["forward"] = forward
-            stack.callback(vars(part).pop, "forward")
+        if run.objective.training:  # compiling isn't worth it for validation
+            for part, forward in run.compiled.items():
+                vars(part)["forward"] = forward
+                stack.callback(vars(part).pop, "forward")
         losses: dict[str, Tensor] = run.objective(batch, noise)
     missing = [name for name in [*run.trained, *run.monitor] if name not in losses]
     if missing:
@@ -165,7 +166,8 @@ def _broadcast_buffers(run: _TrainingState) -> None:
 def _inspect(run: _TrainingState, examples: Examples, rows: Tensor) -> None:
     with fail_together(run.group):
         if run.group.rank == 0:
-            run.objective.eval().inspect(examples.batch(rows, _generators(run, "inspect", run.history.steps)[0]))
+            for_batch, _ = _generators(run, "inspect", run.history.steps)
+            run.objective.eval().inspect(examples.batch(rows, for_batch))
 
 # %% ../../nbs/library/training/loop.ipynb #659f51b6
 def _finished(run: _TrainingState) -> bool:
@@ -176,7 +178,7 @@ def _finished(run: _TrainingState) -> bool:
 
 # %% ../../nbs/library/training/loop.ipynb #7ff10cb8
 def _train_steps(
-    run: _TrainingState, examples: Examples, held_out: Examples | None, checkpoint: Checkpoint | None, bar: Any
+    run: _TrainingState, examples: Examples, held_out: Examples | None, checkpoint: Checkpoint | None, bar: tqdm
 ) -> None:
     """Train until the run is finished. Ctrl-C raises `KeyboardInterrupt` between two steps."""
     plan = run.plan
@@ -189,7 +191,8 @@ def _train_steps(
             step = history.steps + 1
             with fail_together(group):
                 losses = _losses(run, examples, rows, "step", step)
-            history.add(*optimizer_step(run.optimizers, losses, learning_rate_at(plan, step), group))
+            record, norms = optimizer_step(run.optimizers, losses, learning_rate_at(plan, step), group)
+            history.add(record, norms)
             run.average.update(step)
             bar.update()
 
@@ -200,7 +203,8 @@ def _train_steps(
                 continue
 
             history.check()
-            bar.set_postfix(dict(zip(history.names, history.checked[-1].mean(0).tolist(), strict=True)), refresh=False)
+            recent_losses = history.checked[-1].mean(0).tolist()
+            bar.set_postfix(dict(zip(history.names, recent_losses, strict=True)), refresh=False)
             if check:
                 _inspect(run, examples, rows)
             if validate and held_out:
@@ -327,7 +331,8 @@ def _is_unfinished(description: Mapping[str, Any]) -> bool:
         return False
     done = description["training"]
     planned = description["settings"]["steps"]
-    return bool(done["kept_step"] == done["steps"] < planned)
+    stopped_early = done["kept_step"] < done["steps"]  # which goes back to an earlier step's weights
+    return bool(done["steps"] < planned and not stopped_early)
 
 # %% ../../nbs/library/training/loop.ipynb #2ea8f550
 class FinishedModelExists(InputError):
@@ -405,7 +410,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _require_fitted(self) -> None:
         if not hasattr(self, "history_"):
             name = type(self).__name__
-            raise NotFitted(f"This {name} isn't fitted. Call fit{f', or {name}.load' * hasattr(self, 'load')}.")
+            remedy = f"fit, or {name}.load" if hasattr(self, "load") else "fit"
+            raise NotFitted(f"This {name} isn't fitted. Call {remedy}.")
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """The model as JSON and tensors. An entry "arguments" replaces the arguments that JSON can't hold."""
@@ -438,7 +444,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         }
         losses = self.history_.to_numpy(float)
         run["id"] = seed_for(repr(run), repr(losses.tolist()))
-        run |= {} if self._seen_until is None else {"seen_until": self._seen_until}
+        if self._seen_until is not None:
+            run["seen_until"] = self._seen_until
         return description | run, tensors | {"history": torch.tensor(losses)}
 
     def _save(self, folder: str | os.PathLike[str], **extra: Any) -> None:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import safetensors.torch
 import torch
@@ -114,12 +114,14 @@ class Plan:
     def __post_init__(self) -> None:
         for name, least in {"steps": 0, "batch_size": 1, "check_every": 1, "validate_every": 0, "patience": 0}.items():
             whole_number(name, getattr(self, name), least)
-        for name in ("learning_rate", "weight_decay", "clip", "warmup", "average"):
+        for name in ("learning_rate", "weight_decay", "clip"):
             value = getattr(self, name)
-            is_share = name in ("warmup", "average")
-            if not (isinstance(value, Real) and 0 <= float(value) < (1 if is_share else math.inf)):
-                limit = " and below 1" if is_share else ""
-                raise InputError(f"{name} must be a finite number of at least 0{limit}, not {value!r}.")
+            if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+                raise InputError(f"{name} must be a finite number of at least 0, not {value!r}.")
+        for name in ("warmup", "average"):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and 0 <= float(value) < 1):
+                raise InputError(f"{name} must be a finite number of at least 0 and below 1, not {value!r}.")
 
 # %% ../../nbs/library/training/objective.ipynb #1987e372
 def learning_rate_at(plan: Plan, step: int) -> float:
@@ -146,9 +148,8 @@ def batches(n_examples: int, batch_size: int, random_state: int, done: int = 0) 
     size = min(batch_size, n_examples)
     per_epoch = n_examples // size
     for epoch in count(done // per_epoch):
-        order = torch.randperm(
-            n_examples, generator=torch.Generator().manual_seed(seed_for(random_state, "rows", epoch))
-        )
+        generator = torch.Generator().manual_seed(seed_for(random_state, "rows", epoch))
+        order = torch.randperm(n_examples, generator=generator)
         for position in range(max(0, done - epoch * per_epoch), per_epoch):
             yield order[position * size : (position + 1) * size]
 
@@ -163,6 +164,15 @@ def sums_and_counts(losses: Mapping[str, Tensor]) -> Tensor:
     return torch.stack(sums + counts).view(2, -1)
 
 # %% ../../nbs/library/training/objective.ipynb #a643b556
+_BETAS = (0.9, 0.98)  # the second is below torch's 0.999, since our runs last only some thousand steps
+
+
+class _AdamState(NamedTuple):
+    first_moment: Tensor
+    second_moment: Tensor
+    steps: Tensor
+
+
 class GatedAdamW:
     """The AdamW of one update."""
 
@@ -172,8 +182,9 @@ class GatedAdamW:
         self.parameters = [p for p in dict.fromkeys(update.parameters) if p.requires_grad]
         for p in self.parameters:
             p.data = p.data.contiguous()  # the fused kernel walks weights, gradient and moments as flat memory
-        self.state = [  # first moment, second moment, steps taken
-            (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32)) for p in self.parameters
+        self.state = [
+            _AdamState(torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
+            for p in self.parameters
         ]
 
     @torch.no_grad()
@@ -184,12 +195,24 @@ class GatedAdamW:
         skip = (~(is_open & norm.isfinite())).float()
         for decayed in (True, False):
             chosen = [i for i in gradients if (self.parameters[i].dim() >= 2) == decayed]
-            first, second, steps = ([self.state[i][part] for i in chosen] for part in range(3))
             adamw(
-                [self.parameters[i] for i in chosen], [gradients[i] for i in chosen], first, second, [], steps,
-                fused=True, grad_scale=scale, found_inf=skip, lr=rate * self.update.rate, beta1=0.9, beta2=0.98,
-                eps=1e-8, weight_decay=self.plan.weight_decay if decayed else 0.0, amsgrad=False, maximize=False,
-            )  # fmt: skip
+                params=[self.parameters[i] for i in chosen],
+                grads=[gradients[i] for i in chosen],
+                exp_avgs=[self.state[i].first_moment for i in chosen],
+                exp_avg_sqs=[self.state[i].second_moment for i in chosen],
+                max_exp_avg_sqs=[],
+                state_steps=[self.state[i].steps for i in chosen],
+                fused=True,
+                grad_scale=scale,
+                found_inf=skip,
+                lr=rate * self.update.rate,
+                beta1=_BETAS[0],
+                beta2=_BETAS[1],
+                eps=1e-8,
+                weight_decay=self.plan.weight_decay if decayed else 0.0,
+                amsgrad=False,
+                maximize=False,
+            )
         return norm.where(is_open, 0.0)
 
 # %% ../../nbs/library/training/objective.ipynb #7080b16c
@@ -211,7 +234,8 @@ def _all_reduce_gradients(
     """The gradients of all processes together."""
     if group.size == 1 or not parameters:
         return gradients
-    used = [i for i, flag in enumerate(group.any_process([i in gradients for i in range(len(parameters))])) if flag]
+    has_gradient = group.any_process([i in gradients for i in range(len(parameters))])
+    used = [i for i, anywhere in enumerate(has_gradient) if anywhere]
     if not used:
         return {}
     local = [(gradients[i] if i in gradients else torch.zeros_like(parameters[i])).flatten() for i in used]
@@ -229,25 +253,34 @@ def optimizer_step(
     parts = {name: losses[name].sum(dtype=torch.float32) / n for name, n in zip(losses, counts, strict=True)}
     with fail_together(group):
         always = sums.new_ones((), dtype=torch.bool)
-        gates = [o.update.gate(means) if o.update.gate else always for o in optimizers]
-        gradients = [
-            {} if gate.is_cpu and not gate else _gradients(o, parts, keep_graph=o is not optimizers[-1])
-            for o, gate in zip(optimizers, gates, strict=True)
-        ]
+        gates = [optimizer.update.gate(means) if optimizer.update.gate else always for optimizer in optimizers]
+        gradients: list[dict[int, Tensor]] = []
+        for optimizer, gate in zip(optimizers, gates, strict=True):
+            if gate.is_cpu and not gate:  # reading a gate on a GPU would make it wait
+                gradients.append({})
+            else:
+                gradients.append(_gradients(optimizer, parts, keep_graph=optimizer is not optimizers[-1]))
+    record = dict(means)
     norms = []
-    for optimizer, local, gate in zip(optimizers, gradients, gates, strict=True):
+    for number, (optimizer, local, gate) in enumerate(zip(optimizers, gradients, gates, strict=True)):
         joined = _all_reduce_gradients(group, optimizer.parameters, local)
         norms.append(optimizer.apply(joined, rate, gate) if joined else sums.new_zeros(()))
-    return means | {f"gate_{i}": gates[i].float() for i, o in enumerate(optimizers) if o.update.gate}, norms
+        if optimizer.update.gate:
+            record[f"gate_{number}"] = gate.float()
+    return record, norms
 
 # %% ../../nbs/library/training/objective.ipynb #fee24f0a
+_MOST_STEPS_PER_UPDATE = 8
+_UPDATES_PER_MEMORY = 10  # the average remembers about 1 / (1 - decay) steps
+
+
 class MovingAverage:
     """A moving average of `parameters`. With a decay of 0 it is the parameters themselves, at no cost."""
 
     def __init__(self, parameters: Sequence[Tensor], decay: float) -> None:
         self.parameters = list(parameters) if decay else []
         self.decay = decay
-        self.every = min(8, max(1, round(0.1 / (1 - decay))))
+        self.every = min(_MOST_STEPS_PER_UPDATE, max(1, round(1 / _UPDATES_PER_MEMORY / (1 - decay))))
         self.state = [p.detach().clone() for p in self.parameters]
 
     def _weight(self, step: int, span: int) -> float:

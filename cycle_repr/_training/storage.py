@@ -199,7 +199,9 @@ def load_model(
 # %% ../../nbs/library/training/storage.ipynb #a2c23dfa
 def require_finite(values: Tensor, labels: Sequence[str], first_step: int) -> None:
     """Raise `TrainingError` at the earliest entry of `values` (steps, labels) that is NaN or infinite."""
-    for row, column in (~values.isfinite()).nonzero()[:1].tolist():
+    found = (~values.isfinite()).nonzero()
+    if len(found):
+        row, column = found[0].tolist()
         raise TrainingError(
             f"The {labels[column]} became {values[row, column].item()} at step {first_step + row}. "
             "Try a lower learning rate, or float32 precision."
@@ -230,7 +232,7 @@ class LossHistory:
             labels = [f"loss {name!r}" for name in self.names]
             labels += [f"gradient of update {i}" for i in range(block.shape[1] - kept)]
             require_finite(block, labels, self.steps - len(block) + 1)
-            self.checked = [*self.checked, block[:, :kept]]
+            self.checked.append(block[:, :kept])
             self.pending = []
 
     def values(self) -> Tensor:
