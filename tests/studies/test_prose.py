@@ -4,6 +4,7 @@ After recording anew, a failure names the sentence to rewrite.
 """
 
 import json
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -45,7 +46,9 @@ def test_a_studys_stored_page_has_the_answer_of_the_recorded_run_and_no_other_ru
 
 def test_the_page_of_verdicts_and_the_readme_are_those_of_the_recorded_runs():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert all(summary(judged) in readme for judged in recorded_verdicts(ROOT, "nbs/reproduce/").values())
+    for paper, judged in recorded_verdicts(ROOT, "nbs/reproduce/").items():
+        (tally,) = (line.lower() for line in readme.splitlines() if line.startswith(f"- **{paper}**, {len(judged)} "))
+        assert all(f"{verdict}: {n}" in tally for verdict, n in Counter(one.verdict for one in judged).items())
     for judged in recorded_verdicts(ROOT).values():
         assert summary(judged) in stored("verdicts")
         assert all(row in stored("verdicts") for row in verdict_table(judged).text.splitlines()[2:])
