@@ -6,7 +6,6 @@ CYCLE_REPR_DATA names the folder that holds meps/, diabetes130/ and online_retai
 """
 
 import argparse
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._io.writing import replacing
 from cycle_repr._studies.harness import record
 
@@ -29,7 +29,8 @@ def diabetes(data: Path) -> tuple[Path, str]:
 
 def retail(data: Path) -> tuple[Path, str]:
     """A first purchase, within 90 days, of the product that has the most customers. Cancellations are left out."""
-    table, path = pd.read_parquet(data / "online_retail" / "online_retail.parquet"), Path("build/purchases.parquet")
+    table = pd.read_parquet(data / "online_retail" / "online_retail.parquet")
+    path = Path("build/purchases.parquet")
     table = table[~table["InvoiceNo"].astype(str).str.startswith("C")]
     with replacing(path) as partial:
         table.to_parquet(partial, index=False)
@@ -49,10 +50,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(COHORTS), help=f"some of {list(COHORTS)}")
     names = parser.parse_args().names
-    if unknown := set(names) - set(COHORTS):
+    unknown = set(names) - set(COHORTS)
+    if unknown:
         parser.error(f"there is no cohort {unknown.pop()!r}")
     for name in names:
-        events, options = COHORTS[name](Path(os.environ.get("CYCLE_REPR_DATA", ".")))
+        events, options = COHORTS[name](data_folder() or Path())
         out = Path("build/reports", name)
         evaluate = [sys.executable, "-m", "cycle_repr", "evaluate", str(events), "--seed", "0", "--out", str(out)]
         subprocess.run([*evaluate, *options.split()], check=True)

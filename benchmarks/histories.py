@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 from history_rivals import PEERS, CycleGenerator, markov_chain, run_peer
 from meps import read_people
-from risk_tasks import churn, part_of, readmission
+from risk_tasks import churn, readmission
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import HistoryGenerator, SyntheticHistories
@@ -34,7 +34,7 @@ from cycle_repr._evaluation import histories as measures
 from cycle_repr._evaluation.histories import audit_histories
 from cycle_repr._events.events import check_events
 from cycle_repr._generation.network import SCHEMA
-from cycle_repr._studies.cycle_protocol import MEPS_OUTCOMES
+from cycle_repr._studies.cycle_protocol import MEPS_OUTCOMES, meps_parts
 from cycle_repr._studies.harness import record
 
 WITH_PEOPLE = "rounds with age and sex"
@@ -127,7 +127,7 @@ def generated(
 def split(source: str, options: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The events to train on, and those to score against."""
     events = SOURCES[source](Path(os.environ.get("CYCLE_REPR_DATA", ".")))
-    part = part_of(events["subject"])
+    part = meps_parts(events["subject"])
     return events[part == "train"], events[part == ("test" if options.final else "tuning")]
 
 

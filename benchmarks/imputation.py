@@ -8,8 +8,6 @@ cells and records nothing.
 """
 
 import argparse
-import os
-import shlex
 import sys
 import time
 from itertools import product
@@ -21,20 +19,26 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from cycle_repr import CoDi
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._studies.codi_protocol import TableTask, read_tables
 from cycle_repr._studies.harness import current_commit, record
 from cycle_repr._synthesizer.settings import SCHEMA
 
+MAX_ROWS = 10_000
+HIDDEN_SHARE = 0.3
+TUNING_SEED = 1_000  # added to the seed, to hide other cells
 DRAWS = 19  # the least and the greatest of them bound a 90% interval, and the 5th and the 15th a 50% one
 TREES = {"learning_rate": 0.08, "max_iter": 60, "max_leaf_nodes": 16, "l2_regularization": 5, "early_stopping": False}
 
 
 def by_trees(holes: pd.DataFrame, numeric: list[str]) -> pd.DataFrame:
     """Each column's holes, predicted from what is left of the other columns."""
-    features, columns = holes.astype({name: "category" for name in holes if name not in numeric}), {}
+    features = holes.astype({name: "category" for name in holes if name not in numeric})
+    columns = {}
     for name, column in holes.items():
         trees = (HistGradientBoostingRegressor if name in numeric else HistGradientBoostingClassifier)(**TREES)
-        x, known = features.drop(columns=name), column.notna()
+        x = features.drop(columns=name)
+        known = column.notna()
         columns[name] = column.where(known, trees.fit(x[known], column[known]).predict(x))
     return pd.DataFrame(columns)
 
@@ -56,13 +60,16 @@ def coverage(model: CoDi, holes: pd.DataFrame, truth: pd.DataFrame, numeric: lis
 
 
 def runs(task: TableTask, seed: int, settings: dict[str, Any]) -> list[dict[str, Any]]:
-    truth, numeric = task.train.dropna()[:10_000].reset_index(drop=True), task.numeric
+    numeric = task.numeric
+    truth = task.train.dropna()[:MAX_ROWS].reset_index(drop=True)
     truth = truth.astype({name: float if name in numeric else str for name in truth})
-    hidden = pd.DataFrame(np.random.default_rng(seed).random(truth.shape) < 0.3, columns=truth.columns)
-    holes, start = truth.mask(hidden), time.process_time()
+    hidden = pd.DataFrame(np.random.default_rng(seed).random(truth.shape) < HIDDEN_SHARE, columns=truth.columns)
+    holes = truth.mask(hidden)
+    start = time.process_time()
     model = CoDi(settings=settings, random_state=seed).fit(holes, progress=sys.stderr.isatty())
     ours = scores(model.impute(holes), truth, hidden, numeric) | {"cpu_seconds": time.process_time() - start}
-    ours, start = ours | coverage(model, holes[:2_000], truth[:2_000], numeric), time.process_time()
+    ours |= coverage(model, holes[:2_000], truth[:2_000], numeric)
+    start = time.process_time()
     trees = scores(by_trees(holes, numeric), truth, hidden, numeric) | {"cpu_seconds": time.process_time() - start}
     named = {"default": ours, "boosted trees": trees}
     return [{"table": task.name, "model": k, "seed": seed, "rows": len(truth), **v} for k, v in named.items()]
@@ -73,14 +80,16 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=["adult", "bank", "shoppers", "magic"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--tuning", nargs="*", metavar="KEY=VALUE", help="with any settings of default to change")
-    options, tasks = parser.parse_args(), read_tables(Path(os.environ.get("CYCLE_REPR_DATA", "."), "tables"))
+    options = parser.parse_args()
+    tasks = read_tables(Path(data_folder() or "", "tables"))
     current_commit()  # is remembered, so that edits during a long run don't count
     for seed, name in product(options.seeds, options.tables):
-        rows = runs(tasks[name], seed + 1_000 * (options.tuning is not None), SCHEMA.parse(options.tuning or []))
+        rows = runs(
+            tasks[name], seed if options.tuning is None else seed + TUNING_SEED, SCHEMA.parse(options.tuning or [])
+        )
         print(pd.DataFrame(rows).round(3).to_string(index=False), flush=True)
         if options.tuning is None:
-            command = shlex.join(["python", "benchmarks/imputation.py", *sys.argv[1:]])
-            record("imputation", rows, command, key=["table", "model", "seed"])
+            record("imputation", rows, key=["table", "model", "seed"])
 
 
 if __name__ == "__main__":

@@ -12,40 +12,33 @@ Peak memory is the process's, so only the first run of a command has its own. Ne
 
 import argparse
 import json
-import os
-import shlex
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
+from meps_scores import Benchmark
 from sklearn.metrics import roc_auc_score
 from timing import peak_gb
 
-from cycle_repr import CycleEncoder, TrainingError
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr import CycleEncoder, TrainingError, load_dataset
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._encoder.networks import PRESETS
 from cycle_repr._io.writing import replacing
-from cycle_repr._studies.cycle_protocol import (
-    MEPS_OUTCOMES,
-    MepsTask,
-    build_task,
-    score_embeddings,
-    score_references,
-    with_age_and_sex,
-)
+from cycle_repr._studies.cycle_protocol import LAST_ROUND_SEEN, MEPS_OUTCOMES, meps_parts, meps_task
 from cycle_repr._studies.harness import describe_hardware, record
 
 
 def changing(**settings: Any) -> dict[str, Any]:
-    return {
-        "max_steps": 1_000,
-        "settings": {"dim": 192, "batch_size": 512} | settings,
-    }  # the sizes that default chooses
+    """A run of the ablation, with the sizes that `default` chooses on MEPS."""
+    return {"max_steps": 1_000, "settings": {"dim": 192, "batch_size": 512} | settings}
 
 
 def as_in_paper(*names: str) -> dict[str, Any]:
@@ -90,7 +83,7 @@ RUNS: dict[str, dict[str, Any]] = {
 
 def read_people() -> pd.DataFrame:
     """Each person's sex, and their age in their first survey year."""
-    people = pd.read_parquet(Path(os.environ.get("CYCLE_REPR_DATA", "."), "meps", "people.parquet"))
+    people = pd.read_parquet(Path(data_folder() or "", "meps", "people.parquet"))
     return people.groupby("person_id")[["age", "sex"]].first()
 
 
@@ -98,73 +91,89 @@ def save(name: str, run: str, seed: int, table: pd.DataFrame, **facts: Any) -> N
     rows = table.round(4).assign(**facts)
     rows.insert(0, "seed", seed)
     rows.insert(0, "run", run)
-    command = shlex.join(["python", "benchmarks/meps.py", *sys.argv[1:]])
-    record(name, rows.to_dict("records"), command, key=["run", "seed", "people"])
+    record(name, rows, key=["run", "seed", "people"])
     print(run, table.select_dtypes("float").mean().round(4).to_dict(), facts, flush=True)
 
 
-def forecast_scores(encoder: CycleEncoder, task: MepsTask, events: pd.DataFrame, people: str) -> pd.DataFrame:
+def forecast_scores(encoder: CycleEncoder, benchmark: Benchmark, events: pd.DataFrame) -> pd.DataFrame:
     """AUROC and calibration, for everyone and for those who were interviewed again. No probe is fitted."""
-    scored = task.part.index[task.part == people]
-    histories = task.histories[task.histories["subject"].isin(scored)]
-    returned = scored.isin(events.loc[events["time"] > 3, "subject"])
+    task = benchmark.task
+    scored = benchmark.subjects[meps_parts(benchmark.subjects.to_series()) == benchmark.scored]
+    histories = task.events[task.events["subject"].isin(scored)]
+    returned = scored[scored.isin(events.loc[events["time"] > LAST_ROUND_SEEN, "subject"])]
     codes = [code for outcome in MEPS_OUTCOMES.values() for code in outcome]
     rows = []
-    for among, assume_return, kept in (("everyone", False, scored), ("returned", True, scored[returned])):
-        at = pd.DataFrame({"subject": kept, "prediction_time": 3})
-        risks = encoder.forecast(histories, codes, at=at, horizon=2, assume_return=assume_return).set_axis(kept)
+    for among, kept in {"everyone": scored, "returned": returned}.items():
+        at = pd.DataFrame({"subject": kept, "prediction_time": LAST_ROUND_SEEN})
+        risks = encoder.forecast(histories, codes, at=at, horizon=2, assume_return=among == "returned").set_axis(kept)
         for name, outcome in MEPS_OUTCOMES.items():
-            both = pd.DataFrame(
-                {"risk": 1 - (1 - risks[list(outcome)]).prod(axis=1), "y": task.labels[name][kept]}
-            ).dropna()
+            risk = 1 - (1 - risks[list(outcome)]).prod(axis=1)
+            both = task.cohorts[name].join(risk.rename("risk"), on="subject", how="inner")
             top = both[both["risk"] >= both["risk"].quantile(0.9)]
             rows.append(
-                {"outcome": name, "people": people, "among": among, "cases": int(both["y"].sum())}
-                | {"auroc": roc_auc_score(both["y"], both["risk"])}
-                | {"predicted_over_observed": both["risk"].sum() / both["y"].sum()}
-                | {"same_in_top_tenth": top["risk"].sum() / top["y"].sum()}
+                {
+                    "outcome": name,
+                    "people": benchmark.scored,
+                    "among": among,
+                    "cases": int(both["label"].sum()),
+                    "auroc": roc_auc_score(both["label"], both["risk"]),
+                    "predicted_over_observed": both["risk"].sum() / both["label"].sum(),
+                    "same_in_top_tenth": top["risk"].sum() / top["label"].sum(),
+                }
             )
     return pd.DataFrame(rows)
 
 
-def run(name: str, tasks: dict[str, MepsTask], events: pd.DataFrame, seed: int, final: bool, timed: bool) -> None:
-    encoder, people = CycleEncoder(**RUNS[name], random_state=seed), "test" if final else "tuning"
-    task, covariates = tasks["meps"], read_people().reset_index(names="subject") if name == READS_PEOPLE else None
-    wall, cpu = time.perf_counter(), time.process_time()
+@contextmanager
+def clocked(work: str, costs: dict[str, float]) -> Iterator[None]:
+    """Add the block's seconds on the clock and on the processor to `costs`."""
+    wall = time.perf_counter()
+    cpu = time.process_time()
+    yield
+    costs[f"{work}_seconds"] = time.perf_counter() - wall
+    costs[f"{work}_cpu_seconds"] = time.process_time() - cpu
+
+
+def run(name: str, benchmarks: dict[str, Benchmark], events: pd.DataFrame, seed: int, timed: bool) -> None:
+    benchmark = benchmarks["meps"]
+    encoder = CycleEncoder(**RUNS[name], random_state=seed)
+    covariates = read_people().reset_index(names="subject") if name == READS_PEOPLE else None
+    costs: dict[str, float] = {}
     try:
-        encoder.fit(task.pretrain, covariates=covariates, progress=sys.stderr.isatty())
+        with clocked("fit", costs):
+            encoder.fit(benchmark.task.pretrain, covariates=covariates, progress=sys.stderr.isatty())
     except TrainingError as error:
-        return save("meps", name, seed, pd.DataFrame({"people": [people]}), failure=str(error))
-    costs = {"fit_seconds": time.perf_counter() - wall, "fit_cpu_seconds": time.process_time() - cpu}
+        return save("meps", name, seed, pd.DataFrame({"people": [benchmark.scored]}), failure=str(error))
     costs["fit_peak_gb"] = peak_gb()
-    wall, cpu = time.perf_counter(), time.process_time()
-    z = encoder.transform(task.histories, covariates=covariates)
-    costs |= {"embed_seconds": time.perf_counter() - wall, "embed_cpu_seconds": time.process_time() - cpu}
-    costs = {cost: round(value, 2) for cost, value in costs.items() if timed}
-    sizes = {"threads": torch.get_num_threads(), "steps": encoder.training_["steps"], "dim": z.shape[1]}
-    gate = {"spelling_on": round(encoder.history_["gate_1"].mean(), 3)} if "gate_1" in encoder.history_ else {}
-    if final:  # kept, outside git, so that they can be scored again
+    with clocked("embed", costs):
+        z = encoder.transform(benchmark.task.events, covariates=covariates)
+    facts = {cost: round(value, 2) for cost, value in costs.items()} if timed else {}
+    facts |= {"threads": torch.get_num_threads(), "steps": encoder.training_["steps"], "dim": z.shape[1]}
+    if "gate_1" in encoder.history_:
+        facts["spelling_on"] = round(encoder.history_["gate_1"].mean(), 3)
+    if benchmark.final:  # kept, outside git, so that they can be scored again
         with replacing(f"build/embeddings/{name} {seed}.parquet") as partial:
             z.to_parquet(partial)
-    save("meps", name, seed, score_embeddings(task, z, final=final), **costs, **sizes, **gate)
-    if "age_sex" in tasks:
-        save("age_sex", name, seed, score_embeddings(tasks["age_sex"], z, final=final))
-    if name == "default" and final:
-        save("forecast", name, seed, forecast_scores(encoder, task, events, people))
+    save("meps", name, seed, benchmark.score_embeddings(z), **facts)
+    if "age_sex" in benchmarks:
+        save("age_sex", name, seed, benchmarks["age_sex"].score_embeddings(z))
+    if name == "default" and benchmark.final:
+        save("forecast", name, seed, forecast_scores(encoder, benchmark, events))
 
 
-def coles(python: str, tasks: dict[str, MepsTask], seed: int, final: bool) -> None:
-    task, hardware = tasks["meps"], describe_hardware("cpu")
+def coles(python: str, benchmarks: dict[str, Benchmark], seed: int) -> None:
+    task = benchmarks["meps"].task
     with tempfile.TemporaryDirectory() as folder:
         paths = [f"{folder}/{name}.parquet" for name in ("pretrain", "histories", "z")]
         task.pretrain.to_parquet(paths[0], index=False)
-        task.histories.to_parquet(paths[1], index=False)
+        task.events.to_parquet(paths[1], index=False)
         command = [python, str(Path(__file__).parent / "peers" / "coles.py"), *paths, "--seed", str(seed)]
         facts = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
         z = pd.read_parquet(paths[2]).set_index("subject")
-    save("meps", "CoLES", seed, score_embeddings(task, z, final=final), **facts, threads=1, hardware=hardware)
-    if "age_sex" in tasks:
-        save("age_sex", "CoLES", seed, score_embeddings(tasks["age_sex"], z, final=final), hardware=hardware)
+    hardware = describe_hardware("cpu")
+    save("meps", "CoLES", seed, benchmarks["meps"].score_embeddings(z), **facts, threads=1, hardware=hardware)
+    if "age_sex" in benchmarks:
+        save("age_sex", "CoLES", seed, benchmarks["age_sex"].score_embeddings(z), hardware=hardware)
 
 
 def main() -> None:
@@ -180,21 +189,21 @@ def main() -> None:
         parser.error(f"run takes some of {list(RUNS)}")
     if options.action == "coles" and len(options.names) != 1:
         parser.error("coles takes the Python of an environment made by benchmarks/peers/setup_coles.sh")
-    events = read_rounds(os.environ.get("CYCLE_REPR_DATA", "."))
-    tasks = {"meps": build_task(events)}  # by the file of results
+    events = load_dataset("meps")
+    benchmarks = {"meps": Benchmark(meps_task(events), options.final)}  # by the file of results
     if options.age_sex:
-        tasks["age_sex"] = with_age_and_sex(tasks["meps"], read_people())
+        benchmarks["age_sex"] = replace(benchmarks["meps"], age_sex=read_people())
     if options.action == "references":
-        for file, task in tasks.items():
-            for name, table in score_references(task, final=options.final).items():
+        for file, benchmark in benchmarks.items():
+            for name, table in benchmark.score_references().items():
                 save(file, name, 0, table, hardware=describe_hardware("cpu"))
     elif options.action == "coles":
-        coles(options.names[0], tasks, options.seed, options.final)
+        coles(options.names[0], benchmarks, options.seed)
     else:
         threads = torch.get_num_threads()
         for name in options.names:
             torch.set_num_threads(1 if name == ONE_THREAD else threads)
-            run(name, tasks, events, options.seed, options.final, options.timed)
+            run(name, benchmarks, events, options.seed, options.timed)
 
 
 if __name__ == "__main__":

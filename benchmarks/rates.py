@@ -7,17 +7,18 @@ A short run has an eighth of the model's steps. RCond, InfoDiffusion and the var
 CYCLE_REPR_DATA names the folder with meps/rounds.parquet.
 """
 
-import os
 import sys
 from typing import Any
 
 import pandas as pd
 
-from cycle_repr._datasets.public import read_rounds
+from cycle_repr import CycleEncoder, load_dataset
+from cycle_repr._baselines.rivals import Rival
 from cycle_repr._studies.cycle_protocol import (
     MODELS,
     RIVALS,
     CaseControlSet,
+    FeatureSet,
     Task,
     build_encoder,
     draw_case_control,
@@ -43,28 +44,31 @@ WEIGHTS: dict[str, dict[str, Any]] = {
 
 def short_run(name: str, settings: dict[str, Any], task: Task, case_control: CaseControlSet) -> dict[str, Any]:
     encoder = build_encoder(MODELS[name], SCALES["cpu"], seed=0)
+    assert isinstance(encoder, CycleEncoder | Rival)
+    assert encoder.max_steps is not None
     encoder.set_params(max_steps=encoder.max_steps // 8, settings=settings)
     with quietly():
-        auroc = tuning_auroc(encoder.fit(task.pretrain, progress=False), case_control)
+        auroc = tuning_auroc(encoder.fit(task.pretrain, progress=False), FeatureSet(name), case_control)
     print(name, settings, auroc, flush=True)
     return {"steps": encoder.max_steps, "seed": 0, "tuning_auroc": round(auroc, 4)}
 
 
 def main() -> None:
-    names, command = sys.argv[1:] or [*RATES, "weights"], "python benchmarks/rates.py"
-    if unknown := set(names) - {*RATES, "weights"}:
+    names = sys.argv[1:] or [*RATES, "weights"]
+    unknown = set(names) - {*RATES, "weights"}
+    if unknown:
         sys.exit(f"There is no model {unknown.pop()!r}. Name some of {[*RATES, 'weights']}.")
-    task = meps_task(read_rounds(os.environ.get("CYCLE_REPR_DATA", ".")))
+    task = meps_task(load_dataset("meps"))
     case_control = draw_case_control(task, SCALES["cpu"])
     for name in names:
         for rate in RATES.get(name, ()):
             row = {"rival": name, "rate": rate} | short_run(name, {"learning_rate": rate}, task, case_control)
-            record("rates", [row], command, key=["rival", "rate"])
+            record("rates", [row], key=["rival", "rate"])
     if "weights" in names:
         rate = pd.read_csv("results/rates.csv").query("rival == 'paper'").set_index("rate")["tuning_auroc"].idxmax()
         for change, settings in WEIGHTS.items():
             scores = short_run("paper", settings | {"learning_rate": float(rate)}, task, case_control)
-            record("weights", [{"change": change, "rate": rate} | scores], command, key=["change"])
+            record("weights", [{"change": change, "rate": rate} | scores], key=["change"])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ year and of 100 who didn't. A logistic regression on its embeddings of those 200
 the result chooses a setting. CYCLE_REPR_DATA names the folder that holds meps/.
 """
 
-import os
 from pathlib import Path
 
 from risk_tasks import KEYS, TASKS, RiskTask
@@ -15,9 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import CycleEncoder
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._studies.harness import record
 
-PEOPLE, LABELS_PER_CLASS, SEEDS = 6_000, 100, 3
+PEOPLE = 6_000
+LABELS_PER_CLASS = 100
+SEEDS = 3
 
 
 def auroc(train: RiskTask, tuning: RiskTask, repeat: bool, seed: int) -> float:
@@ -32,14 +34,15 @@ def auroc(train: RiskTask, tuning: RiskTask, repeat: bool, seed: int) -> float:
 
 
 def main() -> None:
-    task = TASKS["admission"](Path(os.environ.get("CYCLE_REPR_DATA", ".")))
-    train, tuning = task.only("train"), task.only("tuning")
+    task = TASKS["admission"](data_folder() or Path())
+    train = task.only("train")
+    tuning = task.only("tuning")
     rows = [
         {"repeat_labels": repeat, "seed": seed, "auroc": auroc(train, tuning, repeat, seed)}
         for seed in range(SEEDS)
         for repeat in (True, False)
     ]
-    print(record("repeats", rows, "python benchmarks/repeats.py").iloc[:, :3])
+    print(record("repeats", rows).iloc[:, :3])
 
 
 if __name__ == "__main__":

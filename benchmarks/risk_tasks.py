@@ -1,6 +1,5 @@
 """Five real outcomes that aren't codes, each with histories and other columns. `risks.py` scores models on them."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +9,10 @@ import pandas as pd
 
 from cycle_repr import read_events
 from cycle_repr._datasets.public import read_rounds
+from cycle_repr._studies.cycle_protocol import meps_parts
 
 KEYS = ["subject", "prediction_time", "label"]
 _DESCRIPTORS = ["Age", "Gender", "Height", "Weight", "ICUType"]  # of a stay in intensive care
-
-
-def part_of(subjects: pd.Series) -> pd.Series:
-    """The split of the MEPS benchmark: 55% of subjects train, 15% tune and 30% test, by a checksum of the id."""
-    percentile = subjects.map({subject: zlib.crc32(str(subject).encode()) % 100 for subject in subjects.unique()})
-    return pd.cut(percentile, [0, 55, 70, 100], right=False, labels=["train", "tuning", "test"]).astype(str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +28,16 @@ class RiskTask:
         return [name for name in self.cohort if name not in KEYS]
 
     def only(self, part: str) -> "RiskTask":
-        events, cohort = (table[part_of(table["subject"]) == part] for table in (self.events, self.cohort))
+        """The subjects of one part, split as in the MEPS benchmark."""
+        events = self.events[meps_parts(self.events["subject"]) == part]
+        cohort = self.cohort[meps_parts(self.cohort["subject"]) == part]
         return RiskTask(self.source, events, cohort)
 
 
 def second_year(count: str, data: Path) -> RiskTask:
     """MEPS: whether `count` is above zero in a person's second year, from rounds 1 and 2 and the first year's facts."""
-    events, people = read_rounds(data), pd.read_parquet(data / "meps" / "people.parquet")
+    events = read_rounds(data)
+    people = pd.read_parquet(data / "meps" / "people.parquet")
     people = people.rename(columns={"person_id": "subject"})
     year = people.pop("year") - people.pop("panel").astype(int) - 1994
     later = people.loc[year == 2, ["subject"]].assign(prediction_time=2, label=people[count] > 0)
@@ -67,7 +64,8 @@ def churn(data: Path) -> RiskTask:
     lines = pd.read_parquet(data / "online_retail" / "online_retail.parquet").dropna(subset="CustomerID")
     lines = lines[~lines["InvoiceNo"].str.startswith("C")].astype({"CustomerID": int})
     lines = lines.rename(columns={"CustomerID": "subject", "InvoiceDate": "time", "StockCode": "code"})
-    lines["amount"], rows = lines["Quantity"] * lines["UnitPrice"], []
+    lines["amount"] = lines["Quantity"] * lines["UnitPrice"]
+    rows = []
     for day in pd.date_range("2011-03-01", "2011-09-01", freq="MS"):
         past = lines[lines["time"] <= day].groupby("subject")
         returned = lines.loc[lines["time"].between(day, day + pd.Timedelta(days=90), inclusive="right"), "subject"]

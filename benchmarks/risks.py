@@ -9,9 +9,6 @@ build/risks/.
 """
 
 import argparse
-import json
-import os
-import shlex
 import sys
 import time
 from pathlib import Path
@@ -21,7 +18,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
-from risk_tasks import KEYS, TASKS, RiskTask, part_of
+from risk_tasks import KEYS, TASKS, RiskTask
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -29,10 +26,12 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
 from cycle_repr import CycleEncoder, RiskModel
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._evaluation.metrics import Prediction, bootstrap, intervals
 from cycle_repr._io.writing import replacing
 from cycle_repr._risk.model import SCHEMA, log_odds
-from cycle_repr._studies.harness import code_digest, record
+from cycle_repr._studies.cycle_protocol import meps_parts
+from cycle_repr._studies.harness import CachedRun, fingerprint, record
 
 CACHE = Path("build/risks")
 
@@ -78,7 +77,7 @@ def value_features(task: RiskTask, train: pd.Series) -> Any:
 
 def baseline_risks(task: RiskTask) -> pd.DataFrame:
     """Every row's risk from each baseline, which is fitted on the training rows and tuned on the tuning rows."""
-    part, label = part_of(task.cohort["subject"]), task.cohort["label"].to_numpy()
+    part, label = meps_parts(task.cohort["subject"]), task.cohort["label"].to_numpy()
     train, tuning = part == "train", (part == "tuning").to_numpy()
     (counts, length), (smooth, plain) = count_features(task, train), column_features(task, train)
 
@@ -110,16 +109,13 @@ def baseline_risks(task: RiskTask) -> pd.DataFrame:
     return risks.assign(**{"both, mean of the two": risks[["both, logistic", "both, trees"]].mean(axis=1)})
 
 
-def pretrained(task: RiskTask, covariates: list[str], seed: int) -> tuple[CycleEncoder, float]:
-    """The encoder that `RiskModel` would pretrain, and the CPU seconds that it took."""
-    folder = CACHE / f"{task.source}-{len(covariates)}-{seed}-{code_digest(CycleEncoder)}"
-    if not (folder / "seconds.json").exists():
-        table = task.cohort[["subject", *covariates]].assign(time=task.cohort["prediction_time"])
-        start, encoder = time.process_time(), CycleEncoder(random_state=seed)
-        encoder.fit(task.events, covariates=table if covariates else None, progress=sys.stderr.isatty())
-        encoder.save(folder / "encoder")
-        (folder / "seconds.json").write_text(json.dumps(time.process_time() - start))
-    return CycleEncoder.load(folder / "encoder"), json.loads((folder / "seconds.json").read_text())
+def pretrained(task: RiskTask, covariates: list[str], seed: int) -> tuple[CycleEncoder | None, float]:
+    """The encoder that `RiskModel` would pretrain, and the CPU seconds that it took, unless it was resumed."""
+    table = task.cohort[["subject", *covariates]].assign(time=task.cohort["prediction_time"])
+    key = [fingerprint(task.events, table), seed]
+    encoder = CycleEncoder(random_state=seed)
+    cached = CachedRun(CACHE, task.source, encoder, task.events, key, covariates=table if covariates else None)
+    return cached.model, cached.facts["fit_cpu_seconds"] or np.nan
 
 
 def part_risks(model: RiskModel, scored: RiskTask, covariates: list[str]) -> dict[str, Any]:
@@ -142,7 +138,7 @@ def model_risks(
     encoder, pretraining = (None, 0.0) if "value" in train.events else pretrained(train, covariates, seed)
     start, model = time.process_time(), RiskModel(encoder, settings=settings, random_state=seed)
     model.fit(train.events, train.cohort, covariates=covariates, progress=sys.stderr.isatty())
-    costs = {"cpu_seconds": round(pretraining + time.process_time() - start), "steps": model.training_["steps"]}
+    costs = {"cpu_seconds": np.round(pretraining + time.process_time() - start), "steps": model.training_["steps"]}
     risks = model.predict(scored.events, at=scored.cohort.drop(columns="label"), covariates=covariates).to_numpy()
     slope, weight = float(model.model_.network.calibration[0]), model.model_.trees.weight
     table = pd.DataFrame({"RiskModel": risks, **part_risks(model, scored, covariates)}, scored.cohort.index)
@@ -175,7 +171,7 @@ def differences(cohort: pd.DataFrame, risks: dict[tuple[str, int], pd.Series], o
 
 
 def run(name: str, seeds: int, settings: dict[str, Any], final: bool) -> None:
-    task = TASKS[name](Path(os.environ.get("CYCLE_REPR_DATA", ".")))
+    task = TASKS[name](data_folder() or Path())
     task = RiskTask(task.source, task.events, task.cohort.reset_index(drop=True))
     train, scored, cached = task.only("train"), task.only("test" if final else "tuning"), CACHE / f"{name}.parquet"
     if not cached.exists():
@@ -194,13 +190,12 @@ def run(name: str, seeds: int, settings: dict[str, Any], final: bool) -> None:
     ]
     print(pd.DataFrame(rows).round(4).to_string(), flush=True)
     if final:
-        command = shlex.join(["python", "benchmarks/risks.py", *sys.argv[1:]])
         gains = [
             {"outcome": name, "model": model, "baseline": baseline, "seeds": seeds, **row}
             for (model, baseline), row in differences(scored.cohort, risks, ["RiskModel"]).iterrows()
         ]
-        record("risks", rows, command, key=["outcome"])
-        record("risk_differences", gains, command, key=["outcome"])
+        record("risks", rows, key=["outcome"])
+        record("risk_differences", gains, key=["outcome"])
         for seed in range(seeds):  # kept, outside git, so that they can be scored again
             kept = scored.cohort[KEYS].assign(risk=risks["RiskModel", seed])
             kept.to_parquet(CACHE / f"{name}-risks-{seed}.parquet")

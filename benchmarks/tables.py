@@ -16,8 +16,6 @@ in results/min_count_tables.csv. A column of people's ids is left out of the sco
 
 import argparse
 import json
-import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -31,6 +29,7 @@ import pandas as pd
 import torch
 
 from cycle_repr import CoDi
+from cycle_repr._datasets.public import data_folder
 from cycle_repr._evaluation.table_scores import measure_references, numeric_tables
 from cycle_repr._io.writing import replacing
 from cycle_repr._studies.codi_protocol import (
@@ -142,8 +141,10 @@ def parse() -> tuple[argparse.Namespace, list[TableTask]]:
     parser.add_argument("--argn", default=".tools/argn/bin/python", help="made by benchmarks/peers/setup_argn.sh")
     parser.add_argument("--arf", type=Path, default=".tools/arf/bin/synthesize", help="made by setup_arf.sh")
     parser.add_argument("--tabcascade", type=Path, default=".tools/tabcascade/bin/synthesize", help="likewise")
-    options, tasks = parser.parse_args(), read_tables(Path(os.environ.get("CYCLE_REPR_DATA", "."), "tables"))
-    if unknown := set(options.tables or []) - set(tasks):
+    options = parser.parse_args()
+    tasks = read_tables(Path(data_folder() or "", "tables"))
+    unknown = set(options.tables or []) - set(tasks)
+    if unknown:
         parser.error(f"There is no table {min(unknown)}. The tables are {', '.join(tasks)}.")
     for name, program in {"TabularARGN": options.argn, "ARF": options.arf, "TabCascade": options.tabcascade}.items():
         if name in options.models and not Path(program).exists():
@@ -153,15 +154,15 @@ def parse() -> tuple[argparse.Namespace, list[TableTask]]:
 
 
 def main() -> None:
-    (options, tasks), recorded = parse(), Path("results/tables.csv")
+    options, tasks = parse()
+    recorded = Path("results/tables.csv")
     current_commit()  # is remembered, so that edits during a long run don't count
-    command = shlex.join(["python", "benchmarks/tables.py", *sys.argv[1:]])
     if options.min_counts:
         for seed, task in product(options.seeds, tasks):
             rows = compare_min_counts(task, seed, options.min_counts)
             print(pd.DataFrame(rows).round(3).to_string(index=False), flush=True)
             if not options.tuning:
-                record("min_count_tables", rows, command, key=["table", "min_count", "seed"])
+                record("min_count_tables", rows, key=["table", "min_count", "seed"])
         return
     done = set(pd.read_csv(recorded).set_index(KEY).index) if options.resume and recorded.exists() else set()
     for seed, task, name in product(options.seeds, tasks, options.models):
@@ -174,7 +175,7 @@ def main() -> None:
             rows = [
                 row | {"hardware": describe_hardware("auto" if name in ("default", "paper") else "cpu")} for row in rows
             ]
-            record("tables", rows, command, key=KEY)
+            record("tables", rows, key=KEY)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cycle_protocol import ALL, EncoderSetup, FeatureSet, compare_feature_sets, prediction_claim
+from cycle_repr._studies.cycle_protocol import (
+    ALL,
+    Encoder,
+    EncoderSetup,
+    FeatureSet,
+    compare_feature_sets,
+    prediction_claim,
+)
 from cycle_repr._studies.harness import (
-    CachedRun,
+    Arrays,
     Claim,
+    Resampled,
     Results,
     compare_claims,
     interval,
@@ -57,41 +65,38 @@ def _sparsity(z: NDArray[Any]) -> NDArray[Any]:
     return np.asarray((root - np.abs(z).sum(1) / np.linalg.norm(z, axis=1)) / (root - 1))
 
 # %% ../../nbs/reproduce/13_ablation.ipynb #42da15f3
-_EDGES = np.linspace(-4, 4, 41)
+_SUBJECTS = 2_000
+_EDGES = np.linspace(-4, 4, 41)  # of the histogram of coordinates
+
+
+def _measure_spread(model: Encoder | None, events: pd.DataFrame) -> Arrays:
+    z = np.full((events["subject"].nunique(), 2), np.nan) if model is None else model.transform(events).to_numpy()
+    return {"sparsity": _sparsity(z), "share": np.histogram(z, _EDGES)[0] / z.size}
 
 
 def _spread(setup: EncoderSetup) -> Results:
-    """The sparsity of 2,000 unseen subjects' embeddings, and the histogram of their coordinates."""
-    events = setup.task.events[~setup.task.events["subject"].isin(setup.task.pretrain["subject"])]
-    subjects = events["subject"].drop_duplicates().sort_values().sample(frac=1, random_state=0)[:2_000]
-
-    def work(_: tuple[str, int], cached: CachedRun) -> dict[str, Any]:
-        def compute() -> dict[str, Any]:
-            z = np.full((len(subjects), 2), np.nan)
-            if cached.model is not None:
-                z = cached.model.transform(events[events["subject"].isin(subjects)]).to_numpy()
-            return {"sparsity": _sparsity(z), "share": np.histogram(z, _EDGES)[0] / z.size}
-
-        return cached.arrays(["spread", len(subjects), _EDGES.tolist()], compute)
-
+    """The sparsity of unseen subjects' embeddings, and the histogram of their coordinates."""
+    unseen = setup.task.events[~setup.task.events["subject"].isin(setup.task.pretrain["subject"])]
+    subjects = unseen["subject"].drop_duplicates().sort_values().sample(frac=1, random_state=0)[:_SUBJECTS]
+    events = unseen[unseen["subject"].isin(subjects)]
     names = ["paper", "without navigation", "without spelling"]
     seeds = range(setup.scale.seeds)
-    found = run_jobs([(name, seed) for name in names for seed in seeds], lambda job: setup.cached(*job), work)
-    sparsity, share = (
-        np.reshape([one[key] for one in found], (len(names), len(seeds), -1)) for key in ("sparsity", "share")
+    found = run_jobs(
+        [(name, seed) for name in names for seed in seeds],
+        lambda job: setup.cached(*job),
+        lambda _, cached: cached.arrays(len(subjects), _measure_spread, events),
     )
-    resampled = {
-        (name, "sparsity"): over_seeds(np.stack([resample_mean(values, setup.scale.resamples) for values in by_seed]))
-        for name, by_seed in zip(names, sparsity, strict=True)
-    }
+    resampled: Resampled = {}
+    histogram = pd.DataFrame()
+    for name in names:
+        by_seed = [resample_mean(found[name, seed]["sparsity"], setup.scale.resamples) for seed in seeds]
+        resampled[name, "sparsity"] = over_seeds(np.stack(by_seed))
+        histogram[name] = np.mean([found[name, seed]["share"] for seed in seeds], axis=0)
+    sparsity = [(name, *interval(resampled[name, "sparsity"])) for name in names]
     return {
         "differences": compare_claims(resampled, [claim for claim in CLAIMS if "sparsity" in claim.measures]),
-        "sparsity": pd.DataFrame(
-            [(key[0], *interval(v)) for key, v in resampled.items()], columns=["features", "sparsity", "low", "high"]
-        ),
-        "histogram": pd.DataFrame(share.mean(1).T, columns=names)
-        .assign(coordinate=(_EDGES[1:] + _EDGES[:-1]) / 2)
-        .round(5),
+        "sparsity": pd.DataFrame(sparsity, columns=["features", "sparsity", "low", "high"]),
+        "histogram": histogram.assign(coordinate=(_EDGES[1:] + _EDGES[:-1]) / 2).round(5),
     }
 
 

@@ -18,10 +18,10 @@ _WAYS = {
 }
 _DRAWS = (15, 30, 60)
 _FEATURE_SETS = {
-    name.format(draws): FeatureSet("paper", None, way, draws) for draws in _DRAWS for way, name in _WAYS.items()
+    **{name.format(n): FeatureSet("paper", augment=way, draws=n) for n in _DRAWS for way, name in _WAYS.items()},
+    "default": FeatureSet("default"),
+    **{f"default, {name.format(30)}": FeatureSet("default", augment=way, draws=30) for way, name in _WAYS.items()},
 }
-_FEATURE_SETS["default"] = FeatureSet("default")
-_FEATURE_SETS |= {f"default, {name.format(30)}": FeatureSet("default", None, way, 30) for way, name in _WAYS.items()}
 _WITHOUT_NOISE = ["30 copies", "weights, as for 30"]
 
 CLAIMS = [

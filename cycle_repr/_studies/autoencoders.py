@@ -6,13 +6,11 @@
 __all__ = ['CLAIMS', 'run']
 
 # %% ../../nbs/reproduce/14_autoencoders.ipynb #758e3825
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from .cycle_protocol import EncoderSetup, FeatureSet, compare_feature_sets, prediction_claim
-from .harness import CachedRun, Results, quietly
+from .cycle_protocol import Encoder, EncoderSetup, FeatureSet, compare_feature_sets, prediction_claim
+from .harness import Arrays, Results, run_jobs
 
 # %% ../../nbs/reproduce/14_autoencoders.ipynb #a950d98d
 _RIVALS = [
@@ -20,7 +18,7 @@ _RIVALS = [
 ]
 _VARIANT = "DiffAE, decoding the estimate"
 _FEATURE_SETS = {name: FeatureSet(name) for name in [*_RIVALS, _VARIANT]}
-_FEATURE_SETS |= {f"{name}, augmented": FeatureSet(name, None, "cases", 30) for name in ["paper", *_RIVALS]}
+_FEATURE_SETS |= {f"{name}, augmented": FeatureSet(name, augment="cases", draws=30) for name in ["paper", *_RIVALS]}
 
 CLAIMS = [
     prediction_claim(
@@ -40,23 +38,22 @@ CLAIMS = [
     ),
 ]  # fmt: skip
 
-# %% ../../nbs/reproduce/14_autoencoders.ipynb #de467fca
-def _curve(cached: CachedRun) -> pd.DataFrame:
-    """Both losses, as means over 40 stretches of training."""
+# %% ../../nbs/reproduce/14_autoencoders.ipynb #c6331615
+_CURVE = ["step", "diffusion", "tokens"]
+_STRETCHES = 40
 
-    def compute() -> dict[str, Any]:
-        if cached.model is None:
-            return {"curve": np.zeros((0, 3))}
-        history = cached.model.history_.reset_index()[["step", "diffusion", "tokens"]]
-        return {"curve": history.groupby(history.index * 40 // len(history)).mean().to_numpy()}
 
-    with quietly():
-        return pd.DataFrame(cached.arrays("curve", compute)["curve"], columns=["step", "diffusion", "tokens"]).round(4)
+def _loss_curve(model: Encoder | None) -> Arrays:
+    """Both losses, as means over equal stretches of training."""
+    if model is None:
+        return {"curve": np.zeros((0, len(_CURVE)))}
+    history = model.history_.reset_index()[_CURVE]
+    return {"curve": history.groupby(history.index * _STRETCHES // len(history)).mean().to_numpy()}
 
 
 def run(setup: EncoderSetup) -> Results:
     """Table 6 and figure 9."""
     results = compare_feature_sets(setup, _FEATURE_SETS, CLAIMS)
-    return results | {
-        "curves": pd.concat(_curve(setup.cached(name)).assign(features=name) for name in ("DiffAE, shared", _VARIANT))
-    }
+    found = run_jobs(["DiffAE, shared", _VARIANT], setup.cached, lambda _, cached: cached.arrays(None, _loss_curve))
+    curves = [pd.DataFrame(arrays["curve"], columns=_CURVE).assign(features=name) for name, arrays in found.items()]
+    return results | {"curves": pd.concat(curves).round(4)}

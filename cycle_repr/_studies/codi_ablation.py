@@ -6,19 +6,32 @@
 __all__ = ['CLAIMS', 'run']
 
 # %% ../../nbs/reproduce/32_codi_ablation.ipynb #175f8f9e
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
-from .codi_protocol import PAPER, TableSetup, Variant, compare_over_seeds
-from .harness import Claim, Results
+import pandas as pd
+
+from cycle_repr._studies.codi_protocol import (
+    PAPER,
+    Synthesiser,
+    TableSetup,
+    Trial,
+    Variant,
+    interval_over_seeds,
+    score_synthesisers,
+)
+from .harness import Claim, Resampled, Results, StudyScale, compare_claims
+from .._synthesizer.estimator import CoDi
 from .._synthesizer.settings import MENDS
 
 # %% ../../nbs/reproduce/32_codi_ablation.ipynb #aaeca6a6
-_MENDED = Variant("paper", 1_000, MENDS, adapts=True)
+_MENDED = Variant(MENDS, steps=1_000, adapts=True)
 _VARIANTS = {
     "paper": PAPER,
     "paper, no contrastive term": PAPER.but(contrastive_weight=0.0),
     "paper, not co-evolving": PAPER.but(co_evolve=False),
-    "paper, one Gaussian": Variant("paper", 4_000, {"categories": "gaussian"}),
+    "paper, one Gaussian": Variant({"categories": "gaussian"}, steps=4_000),
     "paper, cosine schedule": PAPER.but(schedule="cosine", target="velocity"),
     "mended": _MENDED,
     "mended, contrastive term": _MENDED.but(contrastive_weight=0.2),
@@ -52,7 +65,7 @@ CLAIMS = [
         "The contrastive term makes the rows of a large table more useful, after a short, fixed training",
         "paper", ["paper, no contrastive term"],
         where="Section 3.2", label="The contrastive term raises AUROC",
-        caveat="On a simulated toy table it does gain, by about five points.",
+        caveat="On a simulated toy table it does gain.",
     ),
     _question("Co-evolving helps the mended CoDi", "mended", ["mended, not co-evolving"]),
     _question("The contrastive term helps the mended CoDi", "mended, contrastive term", ["mended"]),
@@ -63,15 +76,43 @@ CLAIMS = [
     _on_detection("Numbers as categories help", "mended", ["mended, numbers continuous"]),
 ]  # fmt: skip
 
+# %% ../../nbs/reproduce/32_codi_ablation.ipynb #dc000569
+_MAX_ROWS = 10_000
+_POINTS_DRAWN = 600
+
+
+def _measure(model: Synthesiser, trial: Trial, scale: StudyScale) -> dict[str, Any]:
+    """The library's own measures of one sample, and for the toy table some points."""
+    assert isinstance(model, CoDi)
+    task = trial.task
+    synthetic = model.sample(len(task.train) if scale.name == "paper" else min(len(task.train), _MAX_ROWS))
+    facts = {"steps": model.training_["steps"], "kept_step": model.training_["kept_step"], "sampled": len(synthetic)}
+    if task.name == "circles":
+        facts["points"] = synthetic[["x", "y", "colour"]][:_POINTS_DRAWN].round(2).to_dict("records")
+    return task.score(synthetic) | facts
+
+
+def _compare(scores: pd.DataFrame, claims: Iterable[Claim]) -> pd.DataFrame:
+    """Each claim on each table: by utility and detection, or on the toy by the share that is well placed."""
+    by_seed: Resampled = {}
+    for (table, model), rows in scores.sort_values("seed", kind="stable").groupby(["table", "model"], sort=False):
+        if table == "circles":
+            by_seed[model, "circles, well placed"] = rows["well_placed"].to_numpy()
+        else:
+            by_seed[model, f"{table}, utility"] = rows["utility"].to_numpy()
+            by_seed[model, f"{table}, detection"] = -rows["detection"].to_numpy()
+    return compare_claims(by_seed, claims, interval_over_seeds)
+
 
 def run(setup: TableSetup) -> Results:
     """Every variant on the toy table, and on Adult and Bank if they are there. A quick run leaves out Bank."""
     wanted = ("circles", "adult") if setup.scale.name == "quick" else ("circles", "adult", "bank")
-    tables = [name for name in wanted if name in setup.tasks]
-    results = setup.scores((table, *variant) for table in tables for variant in _VARIANTS.items())
+    tasks = [setup.tasks[name] for name in wanted if name in setup.tasks]
+    trials = [Trial(task, name, variant) for task in tasks for name, variant in _VARIANTS.items()]
+    results = score_synthesisers(setup, trials, _measure)
     drawn = results["points"][results["points"]["model"].isin(_DRAWN)]
     return {
         "scores": results["scores"],
-        "differences": compare_over_seeds(results["scores"], CLAIMS),
+        "differences": _compare(results["scores"], CLAIMS),
         "points": drawn[["model", "x", "y", "colour"]],
     }

@@ -6,21 +6,23 @@
 __all__ = ['CLAIMS', 'run']
 
 # %% ../../nbs/reproduce/34_codi_choices.ipynb #1e13c53f
+import pandas as pd
+
 from cycle_repr._studies.codi_protocol import (
     CATEGORICAL,
-    PaperVariant,
     TableSetup,
-    chosen_tasks,
-    compare_each_table,
+    Trial,
+    Variant,
+    compare_means,
     score_synthesisers,
     table_claim,
 )
 from .harness import Results
 
 # %% ../../nbs/reproduce/34_codi_choices.ipynb #113314e0
-_CATEGORIES = {"as categories": PaperVariant({}), "as numbers": PaperVariant({"categories": "gaussian"})}
-_NEGATIVES = {name: PaperVariant({}, name) for name in ("one column", "every column")}
-_CONTRASTIVE = {"CoDi": PaperVariant({}), "no contrastive term": PaperVariant({"contrastive_weight": 0.0})}
+_CATEGORIES = {"as categories": Variant(), "as numbers": Variant({"categories": "gaussian"})}
+_NEGATIVES = {name: Variant(negative=name) for name in ("one column", "every column")}
+_CONTRASTIVE = {"CoDi": Variant(), "no contrastive term": Variant({"contrastive_weight": 0.0})}
 _F1 = ["binary F1", "macro F1", "*, binary F1", "*, macro F1"]
 _COVERAGE = ["coverage", "*, coverage"]
 CLAIMS = [
@@ -55,18 +57,24 @@ CLAIMS = [
 ]  # fmt: skip
 
 
+def _compare(scores: pd.DataFrame) -> pd.DataFrame:
+    """The claims on the means, and then on each table alone, whose name leads that of the measure."""
+    compared = [compare_means(scores, CLAIMS)]
+    for table, rows in scores.groupby("table", sort=False):
+        alone = compare_means(rows, CLAIMS)
+        compared.append(alone.assign(measure=[f"{table}, {measure}" for measure in alone["measure"]]))
+    return pd.concat(compared)
+
+
 def run(setup: TableSetup) -> Results:
     """The variants of each of the paper's three tables, on some of its data sets."""
     comparisons = [
-        (chosen_tasks(setup, CATEGORICAL), _CATEGORIES),
-        (chosen_tasks(setup, ["bank", "heart", "seismic", "stroke"]), _CONTRASTIVE),
-        (chosen_tasks(setup, ["heart"]), {"CoDi": PaperVariant({})} | _NEGATIVES),
+        (CATEGORICAL, _CATEGORIES),
+        (["bank", "heart", "seismic", "stroke"], _CONTRASTIVE),
+        (["heart"], {"CoDi": _CONTRASTIVE["CoDi"], **_NEGATIVES}),
     ]
-    runs = {
-        (t.name, name): (t, name, one)
-        for tasks, variants in comparisons
-        for t in tasks
-        for name, one in variants.items()
-    }
-    results = score_synthesisers(setup, runs.values())
-    return results | {"differences": compare_each_table(results["scores"], CLAIMS)}
+    trials = []
+    for tables, variants in comparisons:
+        trials += [Trial(task, name, variant) for task in setup.choose(tables) for name, variant in variants.items()]
+    results = score_synthesisers(setup, list(dict.fromkeys(trials)))  # two comparisons share CoDi on heart
+    return results | {"differences": _compare(results["scores"])}

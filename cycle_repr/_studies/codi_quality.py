@@ -8,12 +8,13 @@ __all__ = ['CLAIMS', 'run']
 # %% ../../nbs/reproduce/33_codi_quality.ipynb #931b0db1
 from cycle_repr._studies.codi_protocol import (
     CART,
+    MIXED,
     PEERS,
     REAL,
     UTILITY,
-    PaperVariant,
     TableSetup,
-    chosen_tasks,
+    Trial,
+    Variant,
     compare_means,
     peer_program,
     score_synthesisers,
@@ -43,7 +44,9 @@ CLAIMS = [
 
 def run(setup: TableSetup) -> Results:
     """CoDi, its rivals and the real rows on every table."""
-    rivals = [*(PEERS if peer_program() else ()), CART, REAL]
-    methods: dict[str, PaperVariant | str] = {"CoDi": PaperVariant({}), **{name: name for name in rivals}}
-    results = score_synthesisers(setup, ((task, *one) for task in chosen_tasks(setup) for one in methods.items()))
+    rivals = [*PEERS, CART, REAL] if peer_program() else [CART, REAL]
+    trials = []
+    for task in setup.choose(MIXED):
+        trials += [Trial(task, "CoDi", Variant()), *(Trial(task, rival, rival) for rival in rivals)]
+    results = score_synthesisers(setup, trials)
     return results | {"differences": compare_means(results["scores"], CLAIMS)}

@@ -11,6 +11,7 @@ from itertools import product
 
 from cycle_repr._studies.cycle_protocol import (
     MODELS,
+    PAPER_STEPS,
     EncoderSetup,
     FeatureSet,
     Recipe,
@@ -31,7 +32,7 @@ _CONDITIONS = {
 
 
 def _recipe(model: str, share: float, epochs: int) -> Recipe:
-    return replace(MODELS[model], share=share, steps=round(1_100 * share * epochs))
+    return replace(MODELS[model], share=share, steps=round(PAPER_STEPS * share * epochs))
 
 
 _MODELS = {

@@ -12,12 +12,13 @@ from .harness import Results
 # %% ../../nbs/reproduce/10_representations.ipynb #f44e4efc
 _TABULAR = ("SCARF", "SwitchTab", "ReConTab")
 BERT_FEATURE_SETS = {
-    "Em-MLM": FeatureSet("BERT, masked", "embedding"),
-    "Out-MLM": FeatureSet("BERT, masked", "output"),
-    "Em-ConAu": FeatureSet("BERT, context", "embedding"),
-    "Out-ConAu": FeatureSet("BERT, context", "output"),
+    "Em-MLM": FeatureSet("BERT, masked", layer="embedding"),
+    "Out-MLM": FeatureSet("BERT, masked", layer="output"),
+    "Em-ConAu": FeatureSet("BERT, context", layer="embedding"),
+    "Out-ConAu": FeatureSet("BERT, context", layer="output"),
 }
-_ON_INDICES, _ON_COUNTS = ([f"{method}, {columns}" for method in _TABULAR] for columns in ("indices", "counts"))
+_ON_INDICES = [f"{method}, indices" for method in _TABULAR]
+_ON_COUNTS = [f"{method}, counts" for method in _TABULAR]
 _FEATURE_SETS = {name: FeatureSet(name) for name in [*_ON_INDICES, *_ON_COUNTS]} | BERT_FEATURE_SETS
 
 CLAIMS = [

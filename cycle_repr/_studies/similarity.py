@@ -26,8 +26,9 @@ from .._datasets.public import TEXT_MODELS, find_titles, load_text_model, title_
 from .._events.events import check_events
 from .._io.writing import replacing
 from .._sequences.coding import Vocabulary, build_vocabulary
-from .cycle_protocol import MODELS, EncoderSetup, FeatureSet, printed
+from .cycle_protocol import MODELS, Encoder, EncoderSetup, FeatureSet, as_read, printed
 from cycle_repr._studies.harness import (
+    Arrays,
     CachedRun,
     Claim,
     NeedsData,
@@ -46,6 +47,7 @@ from ..errors import InputError
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #2dac527a
 _DRAWS = 20
+_MAX_CODES = 13  # of a visit, as the `paper` preset reads
 
 
 def _draw_pairs(
@@ -54,19 +56,21 @@ def _draw_pairs(
     """The events of random visits, with their tokens and titles, and the share of codes that could be used."""
     events = events.assign(title=titles, token=vocabulary.encode(events)[0])
     usable = events["title"].notna() & (events["token"] < len(vocabulary))
-    events = events[usable].assign(number=lambda e: e.groupby(["subject", "time"]).ngroup())
-    events = events.sort_values(["number", "rank" if "rank" in events else "token"]).drop_duplicates(
-        ["number", "token"]
-    )
+    events = events[usable]
+    events = events.assign(number=events.groupby(["subject", "time"]).ngroup())
+    order = "rank" if "rank" in events else "token"
+    events = events.sort_values(["number", order]).drop_duplicates(["number", "token"])
     owner = pd.factorize(events.groupby("number")["subject"].first())[0]
     if not owner.any():
         raise NeedsData("It needs visits of two subjects or more, with ICD codes that have titles.")
     rng = np.random.default_rng(0)
     drawn = np.zeros((_DRAWS * pairs, 2), dtype=int)
-    while (same := owner[drawn[:, 0]] == owner[drawn[:, 1]]).any():
-        drawn[same] = rng.integers(len(owner), size=(same.sum(), 2))
+    redraw = np.ones(len(drawn), bool)
+    while redraw.any():
+        drawn[redraw] = rng.integers(len(owner), size=(redraw.sum(), 2))
+        redraw = owner[drawn[:, 0]] == owner[drawn[:, 1]]
     chosen = pd.DataFrame({"subject": np.arange(drawn.size), "number": drawn.ravel()})
-    kept = events.groupby("number").head(13)[["number", "system", "code", "token", "title"]]
+    kept = events.groupby("number").head(_MAX_CODES)[["number", "system", "code", "token", "title"]]
     return chosen.merge(kept, on="number"), float(usable.mean())
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #99eec760
@@ -76,10 +80,10 @@ STAND_IN = "TF-IDF stand-in"
 def embed_texts(texts: Sequence[str], model: str, cache: Path, download: bool = False) -> NDArray[np.float32]:
     """A vector of unit length for each text. A real model's are kept in `cache`."""
     if model == STAND_IN:
-        return np.asarray(
-            TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3)).fit_transform(texts).toarray(), np.float32
-        )
-    distinct, position = np.unique(TEXT_MODELS.get(model, "") + np.array(texts, dtype=object), return_inverse=True)
+        weights = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3)).fit_transform(texts)
+        return np.asarray(weights.toarray(), np.float32)
+    prefix = TEXT_MODELS.get(model, "")
+    distinct, position = np.unique(prefix + np.array(texts, dtype=object), return_inverse=True)
     path = cache / "texts" / f"{digest(model, distinct.tolist())}.npy"
     if not path.exists():
         logging.getLogger(__name__).info("Embedding %d descriptions with %s", len(distinct), model)
@@ -103,9 +107,11 @@ def _cosines(vectors: NDArray[Any]) -> NDArray[Any]:
 def _text_similarities(setup: EncoderSetup, texts: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """From descriptions as (sources, draws, pairs, 2), to their cosines by text model, the main one first."""
     main = STAND_IN if setup.scale.tiny or setup.task.folder is None else setup.text_model
-    several = main == EncoderSetup.text_model and setup.scale.seeds > 1
+    models = [main]
+    if main == EncoderSetup.text_model and setup.scale.seeds > 1:
+        models += [model for model in TEXT_MODELS if model != main]
     found = {}
-    for model in dict.fromkeys([main, *(TEXT_MODELS if several else ())]):
+    for model in models:
         read = texts if model == main else texts[:, :_FEWER_DRAWS]
         try:
             vectors = embed_texts(read.ravel().tolist(), model, setup.cache, setup.download)
@@ -129,7 +135,7 @@ def _counted(visits: pd.DataFrame) -> tuple[NDArray[Any], dict[str, NDArray[Any]
 _CENTRED = "Algorithm 1, centred"
 
 
-def _centred(model: Any) -> Any:
+def _centred(model: Encoder) -> Encoder:
     """A copy of fitted `FixedVectors`, with the mean row subtracted from its matrix."""
     model = deepcopy(model)
     matrix = model.objective_.transformation.weight
@@ -142,6 +148,7 @@ _FEATURE_SETS = BERT_FEATURE_SETS | {
     for name in ("Algorithm 1", _CENTRED, "random projection", "co-occurrence")
 }
 _STEPS = {"BERT, masked": 750, "BERT, context": 450}
+_MATRIX_SEEDS = 5
 
 
 class _Job(NamedTuple):
@@ -151,38 +158,35 @@ class _Job(NamedTuple):
 
 
 def _jobs(setup: EncoderSetup) -> list[_Job]:
-    seeds = range(5 if setup.scale.seeds > 1 else 1)
+    seeds = range(_MATRIX_SEEDS if setup.scale.seeds > 1 else 1)
     jobs = [_Job(name, size, seed) for size in setup.scale.sizes for seed in seeds for name in _FEATURE_SETS]
-    return [job for job in jobs if not (job.seed and job.features in BERT_FEATURE_SETS)]
+    return [job for job in jobs if job.seed == 0 or job.features not in BERT_FEATURE_SETS]
 
-# %% ../../nbs/reproduce/12_similarity.ipynb #676a9da1
-def _similarities(
-    setup: EncoderSetup, pairs: dict[str, pd.DataFrame]
-) -> dict[_Job, tuple[dict[str, Any], dict[str, Any]]]:
+# %% ../../nbs/reproduce/12_similarity.ipynb #a677cf51
+def _visit_cosines(model: Encoder | None, name: str, events: Mapping[str, pd.DataFrame]) -> Arrays:
+    """For each source of visits, the cosine of each pair under the feature set called `name`."""
+    if model is None:
+        return {source: np.zeros(table["subject"].nunique() // 2) for source, table in events.items()}
+    model = _centred(model) if name == _CENTRED else as_read(model, _FEATURE_SETS[name])
+    return {source: _cosines(model.transform(table).to_numpy()) for source, table in events.items()}
+
+
+def _similarities(setup: EncoderSetup, pairs: dict[str, pd.DataFrame]) -> dict[_Job, tuple[Arrays, dict[str, Any]]]:
     """For each method, size and seed: the cosines by source of visits, and the facts of the fit."""
     moment = setup.task.events["time"].iloc[0]
     events = {source: visits[["subject", "system", "code"]].assign(time=moment) for source, visits in pairs.items()}
     key = {source: fingerprint(table) for source, table in events.items()}
 
-    def run_of(job: _Job) -> CachedRun:
+    def run_of(job: _Job) -> CachedRun[Encoder]:
         model = _FEATURE_SETS[job.features].model
         encoder = clone(MODELS[model].encoder).set_params(dim=job.size)
         recipe = replace(MODELS[model], encoder=encoder, steps=_STEPS.get(model))
         return setup.cached(f"{model}, size {job.size}", job.seed, recipe)
 
-    def work(job: _Job, cached: CachedRun) -> tuple[dict[str, Any], dict[str, Any]]:
-        def compute() -> dict[str, Any]:
-            if cached.model is None:
-                return {source: np.zeros(_DRAWS * setup.scale.pairs) for source in events}
-            encoder = _centred(cached.model) if centre else cached.model.set_params(**{"layer": layer} if layer else {})
-            return {source: _cosines(encoder.transform(table).to_numpy()) for source, table in events.items()}
+    def work(job: _Job, cached: CachedRun[Encoder]) -> tuple[Arrays, dict[str, Any]]:
+        return cached.arrays([job.features, key], _visit_cosines, job.features, events), cached.facts
 
-        layer = _FEATURE_SETS[job.features].layer
-        centre = job.features == _CENTRED
-        return cached.arrays(["cosines", key, layer, centre], compute), cached.facts
-
-    jobs = _jobs(setup)
-    return dict(zip(jobs, run_jobs(jobs, run_of, work), strict=True))
+    return run_jobs(_jobs(setup), run_of, work)
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #c2fc3fd1
 def _partial_spearman(x: NDArray[Any], y: NDArray[Any], groups: NDArray[Any]) -> NDArray[Any]:
@@ -196,11 +200,11 @@ def _partial_spearman(x: NDArray[Any], y: NDArray[Any], groups: NDArray[Any]) ->
 
 def _correlations(methods: NDArray[Any], truth: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
     """From a row for each pair, and `truth` as (draws, pairs), to (methods, plain or partial, draws)."""
-    groups = np.unique(lengths, axis=0, return_inverse=True)[1].ravel()
-    draws = zip(np.arange(truth.size).reshape(truth.shape), truth, strict=True)
-    return np.array(
-        [[_partial_spearman(methods[i], y, given[i]) for given in (0 * groups, groups)] for i, y in draws]
-    ).T
+    by_lengths = np.unique(lengths, axis=0, return_inverse=True)[1].reshape(truth.shape)
+    draws = []
+    for x, y, groups in zip(methods.reshape(*truth.shape, -1), truth, by_lengths, strict=True):
+        draws.append([_partial_spearman(x, y, np.zeros_like(groups)), _partial_spearman(x, y, groups)])
+    return np.array(draws).T
 
 # %% ../../nbs/reproduce/12_similarity.ipynb #e35dcffa
 _BERT = list(BERT_FEATURE_SETS)
@@ -244,26 +248,37 @@ def _figures(resampled: NDArray[Any]) -> dict[str, float]:
     return dict(zip(["spearman", "low", "high", "partial", "partial_low", "partial_high"], values, strict=True))
 
 
-def _summarise(fits: Mapping[_Job, Any], correlations: NDArray[Any], source: str, resamples: int) -> Results:
+def _summarise(fits: Mapping[_Job, dict[str, Any]], correlations: NDArray[Any], source: str, resamples: int) -> Results:
     """The tables of one source and text model, from each job's facts and (jobs, plain or partial, draws)."""
     jobs = list(fits)
-    rows = []
-    cells = {}
     resampled = np.apply_along_axis(resample_mean, 2, correlations, resamples).swapaxes(1, 2)
-    for name, size in dict.fromkeys(job[:2] for job in jobs):
-        own = [number for number, job in enumerate(jobs) if job[:2] == (name, size)]
-        cells[name, size] = over_seeds(resampled[own])
+    rows = []
+    by_name: dict[str, list[NDArray[Any]]] = {}
+    at_each_size: Resampled = {}
+    for name, size in dict.fromkeys((job.features, job.size) for job in jobs):
+        own = [number for number, job in enumerate(jobs) if (job.features, job.size) == (name, size)]
+        together = over_seeds(resampled[own])
+        by_name.setdefault(name, []).append(together)
+        if size:
+            at_each_size[name, f"{source}, size {size}"] = together[:, 0]
         each = resampled[own, 0, 0].round(4)
-        seeds = {"seed": "all" if own[1:] else 0, "seeds": len(own), "worst_seed": min(each), "best_seed": max(each)}
-        facts = max((fits[jobs[number]] for number in own), key=lambda fit: bool(fit.get("failure")))
-        rows.append({"features": name, "measure": source, "size": size} | _figures(cells[name, size]) | seeds | facts)
-    means = {name: np.mean([cells[key] for key in cells if key[0] == name], axis=0) for name, _ in cells}
-    both: Resampled = {(name, f"{source}, plain"): values[:, 0] for name, values in means.items()}
-    by_size = {(name, f"{source}, size {size}"): values[:, 0] for (name, size), values in cells.items() if size}
-    both |= {(name, f"{source}, partial"): values[:, 1] for name, values in means.items() if name != "length alone"}
+        seeds = {
+            "seed": "all" if len(own) > 1 else 0,
+            "seeds": len(own),
+            "worst_seed": min(each),
+            "best_seed": max(each),
+        }
+        facts = max((fits[jobs[number]] for number in own), key=lambda fit: bool(fit.get("failure")))  # a failure shows
+        rows.append({"features": name, "measure": source, "size": size} | _figures(together) | seeds | facts)
+    means = {name: np.mean(by_size, axis=0) for name, by_size in by_name.items()}
+    plain = {(name, f"{source}, plain"): values[:, 0] for name, values in means.items()}
+    partial = {(name, f"{source}, partial"): values[:, 1] for name, values in means.items() if name != "length alone"}
+    papers_claims = [claim for claim in CLAIMS if claim.where]
     return {
         "scores": pd.DataFrame(rows),
-        "differences": pd.concat([compare_claims(both, CLAIMS), compare_claims(by_size, CLAIMS[:2])]),
+        "differences": pd.concat(
+            [compare_claims(plain | partial, CLAIMS), compare_claims(at_each_size, papers_claims)]
+        ),
         "means": pd.DataFrame({"features": name, "measure": source} | _figures(means[name]) for name in means),
     }
 
@@ -276,7 +291,7 @@ def _visits(setup: EncoderSetup) -> dict[str, tuple[pd.DataFrame, float]]:
     unseen = task.events[~task.events["subject"].isin(task.pretrain["subject"])]
     for source, given in {task.name: unseen, **task.more_visits}.items():
         events = check_events(given)
-        folder = task.folder_of(source)
+        folder = task.more_folders.get(source, task.folder)
         titles = events["code"] if folder is None else title_events(events, find_titles(folder, setup.descriptions))
         drawn[source] = _draw_pairs(events, titles, vocabulary, setup.scale.pairs)
     return drawn
@@ -284,20 +299,23 @@ def _visits(setup: EncoderSetup) -> dict[str, tuple[pd.DataFrame, float]]:
 
 def run(setup: EncoderSetup) -> Results:
     """Table 4."""
-    drawn = _visits(setup)
     scale = setup.scale
-    parts = []
+    drawn = _visits(setup)
     pairs = {source: visits for source, (visits, _) in drawn.items()}
     texts = np.array([visits.groupby("subject")["title"].agg("; ".join) for visits in pairs.values()], dtype=object)
     truths = _text_similarities(setup, texts.reshape(len(pairs), _DRAWS, scale.pairs, 2))
+    main_model = next(iter(truths))
     found = _similarities(setup, pairs)
+    parts: dict[str, list[pd.DataFrame]] = {"scores": [], "differences": [], "means": []}
     for number, (source, (visits, usable)) in enumerate(drawn.items()):
         lengths, counted = _counted(visits)
-        fits: dict[_Job, Any] = {job: facts for job, (_, facts) in found.items()} | {_Job(name): {} for name in counted}
+        fits = {job: facts for job, (_, facts) in found.items()}
+        fits |= {_Job(name): {} for name in counted}
         methods = np.column_stack([*(cosines[source] for cosines, _ in found.values()), *counted.values()])
         for model, truth in truths.items():
             tables = _summarise(fits, _correlations(methods, truth[number], lengths), source, scale.resamples)
             tables["scores"] = tables["scores"].assign(pairs=scale.pairs, codes_used=round(usable, 3))
-            kept = tables if model == next(iter(truths)) else ["means"]
-            parts.append({name: tables[name].assign(text_model=model, draws=truth.shape[1]) for name in kept})
-    return {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in parts[0]}
+            for name, table in tables.items():
+                if model == main_model or name == "means":
+                    parts[name].append(table.assign(text_model=model, draws=truth.shape[1]))
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from .._events.codes import ICD9, ICD10
 from .._events.events import check_events
 from .._sequences.coding import build_vocabulary
-from .cycle_protocol import EncoderSetup
+from .cycle_protocol import Encoder, EncoderSetup
 from cycle_repr._studies.harness import (
+    Arrays,
     CachedRun,
     Claim,
     NeedsData,
+    Resampled,
     Results,
     compare_claims,
     fingerprint,
@@ -34,13 +36,14 @@ def _triples(codes: pd.DataFrame) -> pd.DataFrame:
     """Positions in `codes` of each code, a sibling and that sibling's matched stranger, with the siblings' `family`."""
     family = pd.factorize(codes["system"] + codes["code"].str[:2])[0]
     system = pd.factorize(codes["system"])[0]
-    size = np.log(codes["subjects"].to_numpy())
-    same = family[:, None] == family
-    distance = np.where(~same & (system[:, None] == system), np.abs(size[:, None] - size), np.inf)
-    code, sibling = np.nonzero(same & ~np.eye(len(codes), dtype=bool) & np.isfinite(distance).any(1))
-    return pd.DataFrame(
-        {"code": code, "sibling": sibling, "stranger": distance.argmin(1)[sibling], "family": family[code]}
-    )
+    frequency = np.log(codes["subjects"].to_numpy())
+    related = family[:, None] == family
+    strangers = ~related & (system[:, None] == system)
+    nearest_stranger = np.where(strangers, np.abs(frequency[:, None] - frequency), np.inf).argmin(1)
+    siblings = related & ~np.eye(len(codes), dtype=bool)
+    code, sibling = np.nonzero(siblings & strangers.any(1))
+    triples = {"code": code, "sibling": sibling, "stranger": nearest_stranger[sibling], "family": family[code]}
+    return pd.DataFrame(triples)
 
 
 def _sibling_is_closer(z: NDArray[Any], triples: pd.DataFrame) -> NDArray[Any]:
@@ -54,6 +57,7 @@ def _sibling_is_closer(z: NDArray[Any], triples: pd.DataFrame) -> NDArray[Any]:
 # %% ../../nbs/reproduce/19_spelling.ipynb #86fa24c2
 _MODELS = ("paper", "without navigation", "without spelling", "paper, untrained", "default", "co-occurrence")
 _MEASURE = "sibling is closer"
+_FEWEST_SUBJECTS = 20  # of a code
 CLAIMS = [
     Claim(
         "Codes that are spelled alike, such as A01 and A02, get close embeddings", "paper", ["chance"],
@@ -64,33 +68,38 @@ CLAIMS = [
 ]  # fmt: skip
 
 
+def _measure_siblings(model: Encoder | None, events: pd.DataFrame, triples: pd.DataFrame) -> Arrays:
+    z = np.zeros((len(events), 1)) if model is None else model.transform(events).to_numpy()
+    return {"closer": _sibling_is_closer(z, triples)}
+
+
 def run(setup: EncoderSetup) -> Results:
     """The introduction's claim about spelling. The intervals resample the families of siblings, and the seeds."""
     vocabulary = build_vocabulary(check_events(setup.task.pretrain), long_e_codes=False)
     codes = vocabulary.tokens.to_frame(index=False).assign(subjects=vocabulary.subjects)
-    codes = codes[codes["system"].isin([ICD9, ICD10]) & (codes["subjects"] >= 20)]
-    if codes.empty or (triples := _triples(codes)).empty:
-        raise NeedsData("It needs ICD codes that share two characters, and that 20 subjects or more have.")
+    codes = codes[codes["system"].isin([ICD9, ICD10]) & (codes["subjects"] >= _FEWEST_SUBJECTS)]
+    triples = pd.DataFrame() if codes.empty else _triples(codes)
+    if triples.empty:
+        raise NeedsData(
+            f"It needs ICD codes that share two characters, and that {_FEWEST_SUBJECTS} subjects or more have."
+        )
     events = codes[["system", "code"]].assign(subject=range(len(codes)), time=setup.task.events["time"].iloc[0])
 
-    def work(_: tuple[str, int], cached: CachedRun) -> tuple[NDArray[Any], dict[str, Any]]:
-        def compute() -> dict[str, Any]:
-            z = np.zeros((len(codes), 1)) if cached.model is None else cached.model.transform(events).to_numpy()
-            return {"closer": _sibling_is_closer(z, triples)}
-
-        closer = cached.arrays(["siblings", fingerprint(events, triples)], compute)["closer"]
+    def work(_: tuple[str, int], cached: CachedRun[Encoder]) -> tuple[NDArray[Any], dict[str, Any]]:
+        closer = cached.arrays(fingerprint(events, triples), _measure_siblings, events, triples)["closer"]
         return resample_mean(closer, setup.scale.resamples), cached.facts
 
+    def row(name: str, seed: int | str, shares: NDArray[Any], facts: dict[str, Any]) -> dict[str, Any]:
+        score = dict(zip(["share", "low", "high"], np.round(interval(shares), 4), strict=True))
+        return {"features": name, **score, "families": triples["family"].nunique(), "seed": seed, **facts}
+
     seeds = range(setup.scale.seeds)
+    found = run_jobs([(name, seed) for name in _MODELS for seed in seeds], lambda job: setup.cached(*job), work)
     rows = []
-    resampled = {}
-    jobs = [(name, seed) for name in _MODELS for seed in seeds]
-    found = dict(zip(jobs, run_jobs(jobs, lambda job: setup.cached(*job), work), strict=True))
+    resampled: Resampled = {("chance", _MEASURE): np.full(1 + setup.scale.resamples, 0.5)}
     for name in _MODELS:
+        rows += [row(name, seed, *found[name, seed]) for seed in seeds]
         resampled[name, _MEASURE] = over_seeds(np.stack([found[name, seed][0] for seed in seeds]))
-        lines: list[tuple[Any, ...]] = [(seed, *found[name, seed]) for seed in seeds]
-        for seed, values, facts in lines + [("all", resampled[name, _MEASURE], {})] * (len(seeds) > 1):
-            score = dict(zip(["share", "low", "high"], np.round(interval(values), 4), strict=True))
-            rows.append({"features": name, **score, "families": triples["family"].nunique(), "seed": seed, **facts})
-    chance = {("chance", _MEASURE): np.full(1 + setup.scale.resamples, 0.5)}
-    return {"scores": pd.DataFrame(rows), "differences": compare_claims(resampled | chance, CLAIMS)}
+        if len(seeds) > 1:
+            rows.append(row(name, "all", resampled[name, _MEASURE], {}))
+    return {"scores": pd.DataFrame(rows), "differences": compare_claims(resampled, CLAIMS)}

@@ -8,24 +8,24 @@ __all__ = ['CLAIMS', 'run']
 # %% ../../nbs/reproduce/17_transfer.ipynb #e9d3031f
 from dataclasses import replace
 
-import numpy as np
-
 from cycle_repr._studies.cycle_protocol import (
     MODELS,
     REFERENCES,
     EncoderSetup,
     FeatureSet,
+    Recipe,
     prediction_claim,
     score_feature_sets,
 )
 from .harness import Results, compare_claims
 
 # %% ../../nbs/reproduce/17_transfer.ipynb #c53bc1bd
+def _on_source(recipe: Recipe) -> Recipe:
+    return replace(recipe, on_source=True, steps=None if recipe.steps is None else recipe.steps // 3)
+
+
 _MODELS = ("paper", "default", "SwitchTab, indices", "SwitchTab, counts")
-_SMALL = {
-    f"{name}, small source": replace(MODELS[name], on_source=True, steps=(steps := MODELS[name].steps) and steps // 3)
-    for name in _MODELS
-}
+_SMALL = {f"{name}, small source": _on_source(MODELS[name]) for name in _MODELS}
 CLAIMS = [
     prediction_claim(
         "Pretrained on a small, older source, cycle conditioning still beats SwitchTab, a method for tables",
@@ -52,7 +52,6 @@ def run(setup: EncoderSetup) -> Results:
     setup.cached("paper, small source")  # refuses a task without a source before anything trains
     scores, resampled = score_feature_sets(setup, REFERENCES | {name: FeatureSet(name) for name in [*_MODELS, *_SMALL]})
     for name, measure in [key for key in resampled if key[0] in _MODELS]:
-        resampled[f"loss of {name}", measure] = np.subtract(
-            resampled[name, measure], resampled[f"{name}, small source", measure]
-        )
+        small = resampled[f"{name}, small source", measure]
+        resampled[f"loss of {name}", measure] = resampled[name, measure] - small
     return {"scores": scores, "differences": compare_claims(resampled, CLAIMS)}

@@ -8,15 +8,15 @@ __all__ = ['CLAIMS', 'run']
 # %% ../../nbs/reproduce/18_transformation.ipynb #da0a8e38
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
 from .._baselines.rivals import POOLINGS
 from cycle_repr._studies.cycle_protocol import (
+    CaseControlSet,
+    Encoder,
     EncoderSetup,
     FeatureSet,
-    as_read,
     compare_feature_sets,
     prediction_claim,
     tuning_auroc,
@@ -24,27 +24,27 @@ from cycle_repr._studies.cycle_protocol import (
 from .harness import CachedRun, Results, run_jobs
 from .representations import BERT_FEATURE_SETS
 
-# %% ../../nbs/reproduce/18_transformation.ipynb #f1312c1a
+# %% ../../nbs/reproduce/18_transformation.ipynb #f5ef81d6
 _POOLED = {name: FeatureSet(name) for name in ("Algorithm 1", "random projection", "co-occurrence")}
 _POOLED["Em-MLM"] = BERT_FEATURE_SETS["Em-MLM"]
 
 
+def _tuning_score(model: Encoder | None, feature_set: FeatureSet, case_control: CaseControlSet) -> dict[str, float]:
+    """It is 0 if no outcome has enough cases."""
+    return {"tuning_auroc": round(tuning_auroc(model, feature_set, case_control), 4) if case_control.rows else 0.0}
+
+
 def _try_poolings(setup: EncoderSetup) -> pd.DataFrame:
-    """The tuning score of each method with each pooling. It is 0 if no outcome has enough cases."""
-    case_control = setup.case_control
+    """The tuning score of each method with each pooling."""
 
-    def work(job: tuple[str, str], cached: CachedRun) -> dict[str, Any]:
+    def work(job: tuple[str, str], cached: CachedRun[Encoder]) -> dict[str, object]:
         name, pooling = job
+        pooled = replace(_POOLED[name], pooling=pooling)
+        score = cached.values([setup.case_control.fingerprint, pooling], _tuning_score, pooled, setup.case_control)
+        return {"features": name, "pooling": pooling, **score}
 
-        def compute() -> dict[str, Any]:
-            encoder = as_read(cached.model, replace(_POOLED[name], pooling=pooling))
-            return {"auroc": tuning_auroc(encoder, case_control) if case_control.rows else 0.0}
-
-        auroc = cached.arrays(["pooling", case_control.fingerprint, pooling], compute)["auroc"]
-        return {"features": name, "pooling": pooling, "tuning_auroc": round(float(auroc), 4)}
-
-    jobs = list(product(_POOLED, POOLINGS))
-    return pd.DataFrame(run_jobs(jobs, lambda job: setup.cached(_POOLED[job[0]].model), work))
+    rows = run_jobs(list(product(_POOLED, POOLINGS)), lambda job: setup.cached(_POOLED[job[0]].model), work)
+    return pd.DataFrame(rows.values())
 
 # %% ../../nbs/reproduce/18_transformation.ipynb #e7214e13
 CLAIMS = [

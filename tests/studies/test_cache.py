@@ -1,86 +1,79 @@
 """The cache notices the code that made an entry, and no other."""
 
 import logging
-import os
-import subprocess
 import sys
+from types import ModuleType
 
 import pytest
 
 from cycle_repr import CoDi, CycleEncoder, simulate_circles, simulate_events
-from cycle_repr._studies import cycle_protocol as downstream
-from cycle_repr._studies import pages
-from cycle_repr._studies.cycle_protocol import (
-    CaseControlSet,
-    EncoderSetup,
-    FeatureSet,
-    cached_predictions,
-    predict_outcomes,
-    simulated_task,
-)
-from cycle_repr._studies.harness import _CHATTY, SCALES, code_digest, quietly
-from cycle_repr._training import loop
-from cycle_repr.cycle import spelling
+from cycle_repr._studies import harness
+from cycle_repr._studies.cycle_protocol import EncoderSetup, FeatureSet, _cached_predictions, simulated_task
+from cycle_repr._studies.harness import SCALES, _source_digest, quietly
+
+SCORER = _cached_predictions.__module__
 
 
-def edit(monkeypatch, function):
-    """Give a function of the library one more local variable, which leaves it working."""
-    code = function.__code__
-    longer = code.replace(co_varnames=(*code.co_varnames, "edited"), co_nlocals=code.co_nlocals + 1)
-    monkeypatch.setattr(function, "__code__", longer)
+@pytest.fixture
+def edit(monkeypatch):
+    """Adds a line to what the cache takes for a module's file."""
+    sources = harness._package_sources()
+    return lambda module: monkeypatch.setitem(sources, f"cycle_repr.{module}", sources[f"cycle_repr.{module}"] + "#\n")
 
 
 @pytest.mark.parametrize(
-    ("function", "changed"),
+    ("module", "changed"),
     [
-        (spelling.spelling_loss, {CycleEncoder}),
-        (loop.optimizer_step, {CycleEncoder, CoDi}),
-        (downstream.training_rows, {predict_outcomes}),
-        (CaseControlSet.take, {predict_outcomes}),
-        (pages.plot_scores, set()),
+        ("cycle.spelling", {CycleEncoder.__module__, SCORER}),
+        ("_training.loop", {CycleEncoder.__module__, CoDi.__module__, SCORER}),
+        ("_evaluation.classifiers", {SCORER}),
+        ("_studies.pages", set()),
+        ("_cli.app", set()),
     ],
 )
-def test_an_edit_changes_the_hash_of_just_the_code_that_reaches_it(function, changed, monkeypatch):
-    before = {definition: code_digest(definition) for definition in (CycleEncoder, CoDi, predict_outcomes)}
-    edit(monkeypatch, function)
-    assert {definition for definition, digest in before.items() if code_digest(definition) != digest} == changed
+def test_an_edit_changes_the_key_of_just_the_code_that_imports_it(module, changed, edit):
+    before = {name: _source_digest(name) for name in (CycleEncoder.__module__, CoDi.__module__, SCORER)}
+    edit(module)
+    assert {name for name, key in before.items() if _source_digest(name) != key} == changed
 
 
-def test_an_edit_to_a_classifier_keeps_the_model_and_one_to_a_loss_does_not(tmp_path, monkeypatch):
+def test_an_edit_to_a_classifier_keeps_the_model_and_one_to_a_loss_does_not(tmp_path, edit):
     setup = EncoderSetup(simulated_task(), SCALES["smoke"], tmp_path)
 
     def entries():
-        cached_predictions(setup, setup.cached("paper"), FeatureSet("paper"), 0)
+        _cached_predictions(setup, setup.cached("paper"), FeatureSet("paper"), 0)
         return len(list(tmp_path.glob("*/fit.json"))), len(list(tmp_path.glob("*/*.npz")))
 
     assert entries() == entries() == (1, 1)
-    monkeypatch.setattr(downstream, "FEW", "a few cases")
+    edit("_evaluation.classifiers")
     assert entries() == (1, 2)
-    monkeypatch.setattr(spelling.spelling_loss, "__defaults__", ("edited",))
+    edit("cycle.spelling")
     assert entries() == (2, 3)
 
 
-def test_the_hash_is_the_same_in_a_new_process_as_after_training(tmp_path):
-    CycleEncoder(dim=8, max_steps=1).fit(simulate_events(50)).save(tmp_path)
-    CoDi(max_steps=1).fit(simulate_circles(50)).sample(1)
-    imports = "from cycle_repr import CoDi, CycleEncoder; from cycle_repr._studies.harness.code import code_digest"
-    command = [sys.executable, "-c", f"{imports}; print(code_digest([CoDi, CycleEncoder]))"]
-    fresh = subprocess.run(
-        command, env=os.environ | {"PYTHONHASHSEED": "1"}, capture_output=True, text=True, check=True
-    )
-    assert fresh.stdout.strip() == code_digest([CoDi, CycleEncoder])
+def test_a_notebooks_key_follows_its_cells_and_the_whole_package(edit, monkeypatch):
+    notebook = ModuleType("notebook")
+    notebook.In = ["def measure(model): return 1"]
+    monkeypatch.setitem(sys.modules, "notebook", notebook)
+    keys = [_source_digest("notebook"), _source_digest("notebook")]
+    notebook.In.append("def measure(model): return 2")
+    keys.append(_source_digest("notebook"))
+    edit("_studies.pages")
+    assert keys[0] == keys[1]
+    assert len({*keys, _source_digest("notebook")}) == 3
 
 
 def test_quietly_silences_loggers_that_otherwise_speak(tmp_path, caplog):
     def speakers():
         caplog.clear()
         for _ in range(2):  # the second fit finds the checkpoint
-            CycleEncoder("paper", dim=8, max_steps=1).fit(simulate_events(50), checkpoint=tmp_path)
+            encoder = CycleEncoder("paper", dim=8, max_steps=1, settings={"width": 16, "visit_dim": 16})
+            encoder.fit(simulate_events(50), checkpoint=tmp_path)
         CoDi(max_steps=1).fit(simulate_circles(50))
         return {record.name for record in caplog.records}
 
     caplog.set_level(logging.INFO, "cycle_repr")
     loud = speakers()
-    assert [name for name in _CHATTY if not any(speaker.startswith(name) for speaker in loud)] == []
+    assert [name for name in harness._VERBOSE_LOGGERS if not any(one.startswith(name) for one in loud)] == []
     with quietly():
         assert speakers() == set()

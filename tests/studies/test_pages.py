@@ -10,10 +10,8 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, reproduce
-from cycle_repr._studies import harness as scales
-from cycle_repr._studies.harness import VERDICTS, NeedsData
-from cycle_repr._studies.pages import Markdown
-from cycle_repr._studies.running import run_study
+from cycle_repr._studies.harness import SCALES, VERDICTS, NeedsData
+from cycle_repr._studies.pages import Markdown, run_study
 
 ROOT = Path(__file__).parents[2]
 
@@ -75,7 +73,7 @@ def no_data(tmp_path, monkeypatch):
     monkeypatch.delenv("CYCLE_REPR_DATA", raising=False)
     monkeypatch.setenv("CYCLE_REPR_OFFLINE", "1")
     monkeypatch.setenv("CYCLE_REPR_DOWNLOADS", str(tmp_path / "downloads"))
-    monkeypatch.setattr("cycle_repr._studies.running._SIMULATED_SUBJECTS", 300)
+    monkeypatch.setattr("cycle_repr._studies.pages._SIMULATED_SUBJECTS", 300)
 
 
 def test_without_data_a_page_runs_on_simulated_subjects_and_the_command_refuses(no_data, tmp_path, caplog):
@@ -102,7 +100,7 @@ def test_the_quick_scale_takes_its_years_of_meps_on_a_page_and_in_the_command(re
     def panels(setup):
         return {"scores": pd.DataFrame({"panel": setup.task.events["subject"].str[:2].unique(), "seed": 0})}
 
-    monkeypatch.setitem(scales.SCALES, "quick", replace(scales.SCALES["quick"], years=(2017, 2018)))
+    monkeypatch.setitem(SCALES, "quick", replace(SCALES["quick"], years=(2017, 2018)))
     monkeypatch.setattr("cycle_repr._studies.ablation.run", panels)
     page = run_study("ablation", panels, "quick", root=tmp_path).this["scores"]
     command = reproduce("ablation", scale="quick", out=tmp_path)["ablation"]["scores"]

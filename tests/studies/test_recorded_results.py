@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr._encoder.networks import PRESETS
-from cycle_repr._studies.codi_ablation import _DRAWN, CLAIMS
-from cycle_repr._studies.codi_protocol import compare_over_seeds
+from cycle_repr._studies.codi_ablation import _DRAWN, CLAIMS, _compare
 from cycle_repr._studies.cycle_protocol import MEAN, MODELS, RIVALS
 from cycle_repr._studies.harness import NOT_MEASURED, findings_of, read_study
 from cycle_repr._studies.representations import BERT_FEATURE_SETS
@@ -142,7 +141,7 @@ def test_the_differences_of_codis_ablation_follow_from_its_scores():
     assert scores.filter(like="commit").stack().str.fullmatch("[0-9a-f]{7,}").all()
     assert set(scores.groupby(["table", "model"])["seed"].nunique()) == {3}
     names = ["higher", "lower", "measure"]
-    again = compare_over_seeds(scores, CLAIMS).set_index(names).sort_index()
+    again = _compare(scores, CLAIMS).set_index(names).sort_index()
     np.testing.assert_allclose(again, written.set_index(names).sort_index()[again.columns], atol=2e-4)
 
 

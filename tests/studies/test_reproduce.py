@@ -13,9 +13,8 @@ from sklearn.metrics import average_precision_score, cohen_kappa_score, roc_auc_
 from cycle_repr import CollapseError, CycleEncoder, InputError, TrainingError, simulate_circles
 from cycle_repr._baselines.rivals import FixedVectors
 from cycle_repr._cli.app import main
-from cycle_repr._studies import harness as scales
 from cycle_repr._studies import transformation
-from cycle_repr._studies.codi_protocol import PAPER, TableSetup, circles_task
+from cycle_repr._studies.codi_protocol import PAPER, TableSetup, Trial, _cached, circles_task, score_synthesisers
 from cycle_repr._studies.cycle_protocol import (
     ALL,
     FEW,
@@ -23,14 +22,14 @@ from cycle_repr._studies.cycle_protocol import (
     EncoderSetup,
     FeatureSet,
     Recipe,
-    cached_predictions,
+    _cached_predictions,
+    _features,
     compare_feature_sets,
-    compute_features,
     score_feature_sets,
     simulated_task,
     tuning_auroc,
 )
-from cycle_repr._studies.harness import Claim, read_study, record
+from cycle_repr._studies.harness import SCALES, Claim, read_study, record
 from cycle_repr._studies.pages import score_cells
 from cycle_repr._studies.running import STUDIES, TABLE_STUDIES, reproduce
 from cycle_repr._training import loop
@@ -43,7 +42,7 @@ def task():
 
 @pytest.fixture
 def setup(task, tmp_path):
-    return EncoderSetup(task, scales.SCALES["smoke"], tmp_path)
+    return EncoderSetup(task, SCALES["smoke"], tmp_path)
 
 
 @pytest.fixture
@@ -63,11 +62,12 @@ def steps(monkeypatch):
 
 def test_scores_and_differences_agree_with_scikit_learn(setup):
     feature_sets = {name: FeatureSet(name) for name in ("counts", "paper")}
-    scores, resampled = score_feature_sets(setup, feature_sets, seeds=2)
+    setup = replace(setup, scale=replace(setup.scale, seeds=2))
+    scores, resampled = score_feature_sets(setup, feature_sets)
     scores = scores.set_index(["features", "measure", "classifier", "seed"]).sort_index()
     aurocs = []
     for seed in (0, 1):
-        predictions = cached_predictions(setup, setup.cached("paper", seed), FeatureSet("paper"), seed)
+        predictions = _cached_predictions(setup, setup.cached("paper", seed), FeatureSet("paper"), seed)
         for outcome in setup.case_control.rows:
             test, (score, _) = setup.case_control.take(outcome, "test"), predictions[f"{ALL}|logistic|0|{outcome}"]
             aurocs.append(roc_auc_score(test["label"], score, sample_weight=test["weight"]))
@@ -85,10 +85,10 @@ def test_scores_and_differences_agree_with_scikit_learn(setup):
 
 def test_the_score_with_few_cases_is_the_mean_over_twenty_draws_of_sixteen(task, tmp_path):
     task = replace(task, cohorts={"diabetes": task.cohorts["diabetes"]})
-    setup = EncoderSetup(task, replace(scales.SCALES["smoke"], few_draws=None), tmp_path)
+    setup = EncoderSetup(task, replace(SCALES["smoke"], few_draws=SCALES["cpu"].few_draws), tmp_path)
     _, resampled = score_feature_sets(setup, {"paper": FeatureSet("paper")})
     train, test = (setup.case_control.take("diabetes", part) for part in ("train", "test"))
-    x = compute_features(setup.cached("paper").model, setup.case_control)
+    x = _features(setup.cached("paper").model, FeatureSet("paper"), setup.case_control)
     x = (x - x[train["position"]].mean(0)) / x[train["position"]].std(0)
     aurocs = []
     for draw in range(20):
@@ -104,7 +104,7 @@ def test_each_methods_pooling_is_the_best_on_the_tuning_subjects_and_is_the_one_
     tried = results["poolings"].query("features == 'Algorithm 1'").set_index("pooling")["tuning_auroc"]
     model = FixedVectors(dim=16, pooling=tried.idxmax()).fit(setup.task.pretrain, progress=False)
     assert tried.nunique() == 4
-    assert tuning_auroc(model, setup.case_control) == pytest.approx(tried.max(), abs=1e-4)
+    assert tuning_auroc(model, FeatureSet("Algorithm 1"), setup.case_control) == pytest.approx(tried.max(), abs=1e-4)
     by_pooling = {name: FeatureSet("Algorithm 1", pooling=name) for name in tried.index}
     _, resampled = score_feature_sets(setup, by_pooling)
     scores = results["scores"].query("measure == @ALL").set_index("features")["auroc"]
@@ -134,7 +134,7 @@ def test_the_test_subjects_labels_change_no_prediction(setup, task):
     scale, predictions = replace(setup.scale, test_controls=None), []
     for cohorts in (task.cohorts, {outcome: shuffled(cohort) for outcome, cohort in task.cohorts.items()}):
         other = replace(setup, task=replace(task, cohorts=cohorts), scale=scale)
-        arrays = cached_predictions(other, other.cached("class-inspired"), FeatureSet("class-inspired"), 0)
+        arrays = _cached_predictions(other, other.cached("class-inspired"), FeatureSet("class-inspired"), 0)
         order = np.argsort(other.case_control.take("heart failure", "test")["subject"].to_numpy())
         predictions.append(
             (
@@ -178,7 +178,7 @@ def test_other_data_settings_or_seed_get_another_folder(setup, task):
 def test_a_collapse_is_a_result(setup, steps):
     steps.update(at=1, raises=CollapseError("It collapsed."))
     results = compare_feature_sets(
-        setup, {"draws": FeatureSet("paper", None, "both", 2)}, [Claim("It wins", "paper", ["history length"])]
+        setup, {"draws": FeatureSet("paper", augment="both", draws=2)}, [Claim("It wins", "paper", ["history length"])]
     )
     scores = results["scores"].dropna(subset="auroc").query("features in ['paper', 'draws']")
     assert set(scores["failure"]) == {"It collapsed."}
@@ -210,7 +210,7 @@ def test_a_study_without_its_data_is_refused_by_name(mimic, tmp_path):
 def rehearse(studies, data, source, out, monkeypatch, size):
     """The paper scale from the command line, with one step a model, one seed, two classifiers and one `size`."""
     less = {"seeds": 1, "sizes": (size,), "pairs": 10, "resamples": 20, "classifiers": ("svm", "naive_bayes")}
-    monkeypatch.setitem(scales.SCALES, "paper", replace(scales.SCALES["paper"], **less))
+    monkeypatch.setitem(SCALES, "paper", replace(SCALES["paper"], **less))
     with pytest.raises(SystemExit) as ending:
         main(
             [
@@ -268,11 +268,16 @@ def test_tables_alone_run_only_codis_studies_and_a_bad_folder_is_refused(tmp_pat
 
 @pytest.fixture
 def toy_setup(tmp_path):
-    return TableSetup({"circles": circles_task(150)}, scales.SCALES["smoke"], tmp_path)
+    return TableSetup({"circles": circles_task(150)}, SCALES["smoke"], tmp_path)
+
+
+def no_measures(*_):
+    return {}
 
 
 def test_a_resumed_fit_of_either_model_has_no_cpu_time(setup, toy_setup, steps):
-    fits = (lambda seed: setup.cached("paper", seed), lambda seed: toy_setup.cached("circles", "paper", PAPER, seed))
+    trial = Trial(toy_setup.tasks["circles"], "paper", PAPER)
+    fits = (lambda seed: setup.cached("paper", seed), lambda seed: _cached(toy_setup, trial._replace(seed=seed)))
     for cached in fits:
         assert cached(1).facts["fit_cpu_seconds"] >= 0
         assert cached(0).model is not None
@@ -280,7 +285,7 @@ def test_a_resumed_fit_of_either_model_has_no_cpu_time(setup, toy_setup, steps):
         taken = steps["taken"]
         assert cached(0).facts["fit_cpu_seconds"] is None
         assert steps["taken"] == taken
-    scores = toy_setup.scores([("circles", "paper", PAPER)])["scores"]
+    scores = score_synthesisers(toy_setup, [trial], no_measures)["scores"]
     assert scores["fit_cpu_seconds"].isna().all()
     assert score_cells(scores, ["fit_cpu_seconds"]) == [""]
 
@@ -288,7 +293,7 @@ def test_a_resumed_fit_of_either_model_has_no_cpu_time(setup, toy_setup, steps):
 def test_a_failed_fit_of_codi_is_an_error_that_names_the_run(toy_setup, steps):
     steps.update(at=1, raises=TrainingError("It diverged."))
     with pytest.raises(TrainingError, match=r"paper on circles, seed 0 failed\. It diverged"):
-        toy_setup.scores([("circles", "paper", PAPER)])
+        score_synthesisers(toy_setup, [Trial(toy_setup.tasks["circles"], "paper", PAPER)])
 
 
 def test_only_work_done_on_a_gpu_is_stamped_with_its_name(setup, tmp_path, monkeypatch):

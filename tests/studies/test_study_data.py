@@ -16,13 +16,13 @@ from cycle_repr._datasets.public import (
     read_titles,
     title_events,
 )
-from cycle_repr._studies.cycle_protocol import build_task, draw_case_control, meps_task, read_task
+from cycle_repr._studies.cycle_protocol import draw_case_control, meps_task, read_task, with_source
 from cycle_repr._studies.harness import SCALES, fingerprint
 from cycle_repr._studies.similarity import embed_texts
 
 
 def test_mimic_is_split_by_subject_alike_for_every_outcome(mimic):
-    task = read_task(mimic / "iv", mimic / "iii")
+    task = with_source(read_task(mimic / "iv"), mimic / "iii")
     assert (task.name, set(task.events["system"]), set(task.source["system"])) == (
         "MIMIC-IV",
         {"icd9", "icd10"},
@@ -45,24 +45,21 @@ def test_data_that_the_studies_cannot_use_is_refused(mimic, tmp_path):
     simulate_events(20).assign(time=1).to_csv(tmp_path / "undated.csv", index=False)
     with pytest.raises(InputError, match="need MEPS, or ICD diagnoses with dates"):
         read_task(tmp_path)
+    task = read_task(mimic / "iv")
     with pytest.raises(InputError, match="Use a source of the same kind"):
-        read_task(mimic / "iv", tmp_path)
+        with_source(task, tmp_path)
     with pytest.raises(InputError, match="are test or tuning subjects"):
-        read_task(mimic / "iv", mimic / "iv")
+        with_source(task, mimic / "iv")
 
 
-def test_meps_cohorts_are_the_benchmarks_and_the_small_source_is_icd9_training_people(real_data):
-    rounds = read_rounds(real_data)[::50]
-    task, benchmark = meps_task(rounds), build_task(rounds)
-    for outcome, cohort in task.cohorts.items():
-        expected = benchmark.labels[outcome].dropna()
-        assert cohort["subject"].tolist() == expected.index.tolist()
-        assert cohort["label"].tolist() == expected.astype(bool).tolist()
-        assert cohort["part"].tolist() == benchmark.part[expected.index].tolist()
+def test_meps_is_read_up_to_round_three_and_its_small_source_is_icd9_training_people(real_data):
+    task = meps_task(read_rounds(real_data)[::50])
     assert task.events["time"].max() == 3
     assert set(task.source["system"]) == {"icd9"}
-    assert task.source["subject"].isin(benchmark.pretrain["subject"]).all()
-    assert task.source["subject"].nunique() == benchmark.pretrain["subject"].nunique() // 20
+    assert task.source["subject"].isin(task.pretrain["subject"]).all()
+    assert task.source["subject"].nunique() == task.pretrain["subject"].nunique() // 20
+    rows = pd.concat(task.cohorts.values())
+    assert (rows["subject"].isin(task.pretrain["subject"]) == (rows["part"] == "train")).all()
 
 
 @pytest.mark.filterwarnings("ignore:.*Dropped")
