@@ -29,7 +29,7 @@ from cycle_repr import CycleEncoder, RiskModel
 from cycle_repr._datasets.public import data_folder
 from cycle_repr._evaluation.metrics import Prediction, bootstrap, intervals
 from cycle_repr._io.writing import replacing
-from cycle_repr._risk.model import SCHEMA, log_odds
+from cycle_repr._risk.model import SCHEMA
 from cycle_repr._studies.cycle_protocol import meps_parts
 from cycle_repr._studies.harness import CachedRun, fingerprint, record
 
@@ -122,7 +122,7 @@ def part_risks(model: RiskModel, scored: RiskTask, covariates: list[str]) -> dic
     """The risks of the model's networks and of its trees, each without the other and before calibration."""
     fitted, inputs = model.model_, model._inputs(scored.events, scored.cohort, covariates, allow_shift=False)
     slope, intercept = fitted.network.calibration.tolist()
-    networks = log_odds(fitted.network, inputs.rows, torch.device("cpu")).double().numpy()
+    networks = fitted.of_networks(inputs, torch.device("cpu"))
     parts = {"its networks alone": (networks - intercept) / slope}
     if fitted.trees.models:
         parts["its trees alone"] = fitted.trees.log_odds(inputs.for_trees) / fitted.trees.weight

@@ -139,6 +139,10 @@ def relatives(vocabulary: Vocabulary, unseen: pd.MultiIndex) -> sp.csr_array:
     return sp.csr_array((share.astype(np.float32), (row, known)), shape=(len(unseen), len(vocabulary)))
 
 # %% ../../nbs/library/sequences/coding.ipynb #e721fcc2
+def _bin_system(system: str) -> str:
+    return f"{system} values".strip()
+
+
 def _bin_names(code: str, edges: list[float]) -> list[str]:
     text = [f"{edge:.12g}" for edge in edges]
     inner = [f"{lower} < {code} <= {upper}" for lower, upper in pairwise(text)]
@@ -173,6 +177,11 @@ class ValueBins:
     def _names_of(self) -> dict[Token, NDArray[np.object_]]:
         return {token: np.array(_bin_names(token[1], edges), object) for token, edges in self.edges_of.items()}
 
+    @cached_property
+    def code_of(self) -> dict[Token, Token]:
+        """From the token of each bin to its whole code."""
+        return {(_bin_system(code[0]), name): code for code, names in self._names_of.items() for name in names}
+
     def tokens(self, events: pd.DataFrame) -> pd.DataFrame:
         """A copy of each checked event whose value has a bin, with that bin as its code."""
         systems = np.empty(len(events), object)
@@ -180,7 +189,7 @@ class ValueBins:
         has_bin = np.zeros(len(events), bool)
         for token, rows, values in values_by_code(events):
             if token in self.edges_of:
-                systems[rows] = f"{token[0]} values".strip()
+                systems[rows] = _bin_system(token[0])
                 codes[rows] = self._names_of[token][np.searchsorted(self.edges_of[token], values)]
                 has_bin[rows] = True
         return events[has_bin].assign(system=systems[has_bin], code=codes[has_bin])
