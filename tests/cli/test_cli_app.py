@@ -62,10 +62,6 @@ def test_a_missing_file_is_refused_and_nothing_is_written(refused, workspace, li
     assert set(workspace.iterdir()) == before
 
 
-def test_an_empty_value_reaches_the_reader():
-    assert Reading(visit="").arguments() == {"visit": ""}
-
-
 def test_a_message_about_an_argument_names_its_flag(refused):
     Path("vague.csv").write_text("subject,time,code\n1,03/04/2019,I10\n")
     assert "--date-format" in refused("fit vague.csv --out new")

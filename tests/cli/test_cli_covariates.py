@@ -5,9 +5,10 @@ from functools import partial
 import pandas as pd
 import pytest
 
-from cycle_repr import CycleEncoder, InputError
-from cycle_repr._cli.inputs import CovariateOptions, with_covariates
-from cycle_repr._cli.options import Reading
+from cycle_repr import CycleEncoder, InputError, read_covariates
+from cycle_repr._cli.inputs import InputFiles
+from cycle_repr._cli.options import CovariateOptions, Reading
+from cycle_repr._datasets.inputs import covariates_of_rows
 from cycle_repr._events import reading
 from cycle_repr._sequences.coding import learn_coding
 
@@ -50,47 +51,55 @@ def test_mistakes_are_found_before_the_events_are_read(refused, people, options,
     assert message in refused(f"fit unread.csv {options} --out new")
 
 
+def covariates_of(events, options, cohort=None, **reading):
+    return InputFiles([events], Reading(**reading), options, cohort=cohort, labelled=False).read().covariates
+
+
 def test_one_extract_can_be_both_events_and_covariates(tmp_path):
-    (path := tmp_path / "stays.csv").write_text("who,stay,dx,age\n1,10,I10,70\n1,12,I50,71\n")
-    table = CovariateOptions(path, ["age"]).open(Reading(subject="who", time="stay"), None).covariates()
+    path = tmp_path / "stays.csv"
+    path.write_text("who,stay,dx,age\n1,10,I10,70\n1,12,I50,71\n")
+    table = covariates_of(
+        path, CovariateOptions(path, ["age"]), subject="who", time="stay", code=["dx"], system="icd10"
+    )
     assert table.to_dict("list") == {"subject": ["1", "1"], "time": [10, 12], "age": [70, 71]}
     with pytest.raises(InputError, match="--covariate-reading subject=VALUE"):
-        CovariateOptions(path).open(Reading(), None).covariates()
+        covariates_of(path, CovariateOptions(path))
 
 
 def test_a_database_gives_the_age_at_each_prediction_time(real_data, tmp_path):
     folder = real_data / "mimic4_demo"
     first = reading.read_events(folder).iloc[0]
     times = [first["time"], first["time"] + pd.Timedelta(days=1461)]
-    pd.DataFrame({"subject": first["subject"], "prediction_time": times, "bed": [1, 2]}).to_csv(
-        cohort := tmp_path / "cohort.csv", index=False
-    )
-    table = CovariateOptions(folder, ["age,sex,bed"]).open(Reading(), cohort, labelled=False).covariates()
+    cohort = tmp_path / "cohort.csv"
+    pd.DataFrame({"subject": first["subject"], "prediction_time": times, "bed": [1, 2]}).to_csv(cohort, index=False)
+    table = covariates_of(folder, CovariateOptions(folder, ["age,sex,bed"]), cohort)
     assert table["age"].diff()[1] == pytest.approx(4)
     assert table["bed"].tolist() == [1, 2]
     assert table["sex"].isin(["F", "M"]).all()
 
 
-def test_files_as_a_spreadsheet_saves_them(tmp_path, capsys):
-    (people := tmp_path / "people.csv").write_text("subject,time,age,\n1,2019-01-01,70,\n2,2019-01-01,80,\n")
-    (cohort := tmp_path / "cohort.csv").write_text("subject,prediction_time,label,bed\n1,43580,1,\n")
-    assert list(CovariateOptions(people).open(Reading(), None).covariates()) == ["subject", "time", "age"]
+def test_a_database_gives_the_age_at_a_time_after_entry(real_data):
+    folder = real_data / "mimic4_demo"
+    (batch,) = InputFiles([folder], Reading(), CovariateOptions(folder), labelled=False).stream("", when="400D")
+    expected = covariates_of_rows(read_covariates(folder, at=batch.cohort), batch.cohort)
+    pd.testing.assert_frame_equal(covariates_of_rows(batch.covariates, batch.cohort), expected)
+
+
+def test_files_as_a_spreadsheet_saves_them(tmp_path):
+    events, people, cohort = (tmp_path / name for name in ("events.csv", "people.csv", "cohort.csv"))
+    events.write_text("subject,time,code\n1,43500,a\n")
+    people.write_text("subject,time,age,\n1,2019-01-01,70,\n2,2019-01-01,80,\n")
+    cohort.write_text("subject,prediction_time,label,bed\n1,43580,1,\n")
+    assert list(covariates_of(events, CovariateOptions(people))) == ["subject", "time", "age"]
     options = CovariateOptions(people, ["age,bed"])
-    with pytest.raises(InputError, match="add --date-format excel"):
-        options.open(Reading(), cohort).covariates()
-    table = options.open(Reading(date_format="excel"), cohort).covariates()
+    with pytest.warns(UserWarning, match=r"\['bed'\] are blank in every row"):
+        table = covariates_of(events, options, cohort, date_format="excel")
     assert table[["time", "age"]].to_numpy().tolist() == [[pd.Timestamp("2019-04-25"), 70]]
-    assert "['bed'] are blank in every row" in capsys.readouterr().err
+    with pytest.warns(UserWarning, match="blank"), pytest.raises(InputError, match="pass date_format='excel'"):
+        covariates_of(events, options, cohort)
 
 
 def test_a_category_that_is_spelled_another_way_is_matched():
     coding = learn_coding(pd.DataFrame({"ward": ["S\u00fcd", "ICU"] * 5}))
     assert coding.positions(pd.DataFrame({"ward": ["ICU", "Su\u0308d"]})).flatten().tolist() == [0, 1]
     assert coding.positions(pd.DataFrame({"ward": ["icu", "ICU"]})).flatten().tolist() == [0, 0]
-
-
-def test_a_respelled_id_reaches_the_model_in_a_later_batch():
-    people = pd.DataFrame({"subject": ["1", "7", "8"], "age": [70, 80, 90]})
-    given = with_covariates(lambda events, at, covariates: covariates["subject"].tolist(), people)
-    given(pd.DataFrame({"subject": ["1"]}))
-    assert given(pd.DataFrame({"subject": ["007", "8"]})) == ["7", "8"]

@@ -6,7 +6,6 @@ import pyarrow.parquet
 import pytest
 
 from cycle_repr import build_cohort
-from cycle_repr._cli.prediction import embed_cohort
 from cycle_repr._events import reading
 
 IDS = ["007", "7", "NA", "9007199254740993", "00013D2EFD8E45D1", "12E45", "-42", 'a,"b"', "Zoë"]
@@ -69,21 +68,14 @@ def test_an_id_that_is_a_formula_needs_parquet(run, refused, workspace, formula)
 
 @pytest.mark.usefixtures("shards")
 @pytest.mark.parametrize("name", ["z.parquet", "z.csv"])
-def test_a_cohort_keeps_its_order_across_batches(run, simulated, trained, name):
+def test_a_cohort_keeps_its_order_across_batches(run, simulated, trained, monkeypatch, name):
+    monkeypatch.setattr("cycle_repr._cli.prediction._EMBEDDED_ROWS", 40)
     cohort = build_cohort(simulated, "I50").sample(200, replace=True, random_state=0).drop(columns="label")
     cohort.to_csv("cohort.csv", index=False)
     run(f"embed model shards --at cohort.csv --out {name}")
     found = read(name)
     found["prediction_time"] = pd.to_datetime(found["prediction_time"])
     assert_vectors(found.set_index(["subject", "prediction_time"]), trained.transform(simulated, at=cohort))
-
-
-def test_a_cohort_is_embedded_in_chunks(simulated, trained, tmp_path):
-    cohort = build_cohort(simulated, "I50").sample(25, random_state=0)
-    chunks = list(embed_cohort(trained.transform, [simulated], cohort, tmp_path, chunk_rows=10))
-    assert [len(chunk) for chunk in chunks] == [10, 10, 5]
-    assert_vectors(pd.concat(chunks), trained.transform(simulated, at=cohort))
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

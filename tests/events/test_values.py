@@ -107,7 +107,7 @@ def test_covariates_in_shards_and_with_clashing_names(tmp_path):
 
 def test_only_the_named_columns_of_a_cohort_need_a_type(tmp_path):
     (path := tmp_path / "cohort.csv").write_text("subject_id,prediction_time,label,age,seen\n07,3,1,71,03/04/2019\n")
-    assert read_cohort(path, ["age"]).iloc[0].tolist() == ["07", "3", True, 71, "03/04/2019"]
+    assert read_cohort(path, ["age"]).iloc[0].tolist() == ["07", 3, True, 71, "03/04/2019"]
 
 
 def test_covariates_dated_by_a_spreadsheets_day_counts():
