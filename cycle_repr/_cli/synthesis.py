@@ -234,24 +234,24 @@ class _Release:
     def make(self, source: "_Rows | _Histories", n: int, seed: int) -> None:
         """Write `n` records and save the model, unless the audit raises an alarm."""
         if source.real is None:
-            self._write(source, source.draw(n, seed), n, seed)
+            self._write(source, source.draw(n, seed), n)
             say("Not audited, since that needs ten real people's data. Synthetic is not the same as private.")
             return
         audit, batches = _audited_sample(source, n, seed, is_saved=self.training.save is not None)
         if audit.alarm:
             self._withhold(audit)
-        self._write(source, batches, n, seed)
+        self._write(source, batches, n)
         if self.report is None:
             found = f"The audit found no sign of a leak. {audit.note}".strip()
             say(f"{found} For its report, add --report FOLDER. Synthetic is not the same as private.")
         else:
             self._show(audit, _listing(self.outputs))
 
-    def _write(self, source: "_Rows | _Histories", batches: Iterator[Any], n: int, seed: int) -> None:
+    def _write(self, source: "_Rows | _Histories", batches: Iterator[Any], n: int) -> None:
         if self.training.save:
             source.model.save(self.training.save)
             say(f"Saved the model to {self.training.save}.")
-        source.write(batches, n, seed, self.outputs)
+        source.write(batches, n, self.outputs)
         if self.report is None and (self.report_folder / "report.html").exists():
             say(f"The report in {self.report_folder} is from an earlier run, and isn't about this output.")
 
@@ -332,7 +332,7 @@ class _Rows:
         report = partial(found.report, self.model, self.target, self.near_copies is not None)
         return _with_trial(_Audit(found.audit.alarm, report), self.trial)
 
-    def write(self, batches: Iterator["pd.DataFrame"], n: int, seed: int, outputs: list[Path]) -> None:
+    def write(self, batches: Iterator["pd.DataFrame"], n: int, outputs: list[Path]) -> None:
         from cycle_repr._io.writing import write_table
 
         write_table(batches, outputs[0])
@@ -497,14 +497,21 @@ class _Histories:
         found = HistoryAudit(self.real, made, list(self.given or ()))
         return _with_trial(_Audit(found.audit.alarm, partial(found.report, self.model)), self.trial)
 
-    def write(self, batches: Iterator["SyntheticHistories"], n: int, seed: int, outputs: list[Path]) -> None:
+    def write(self, batches: Iterator["SyntheticHistories"], n: int, outputs: list[Path]) -> None:
         from cycle_repr._cli.inputs import with_progress
         from cycle_repr._io.writing import write_table
 
-        rows = write_table(with_progress((batch.events for batch in batches), "Sampling", "events"), outputs[0])
+        people = []
+
+        def events() -> Iterator["pd.DataFrame"]:
+            for batch in batches:
+                people.append(batch.covariates)
+                yield batch.events
+
+        rows = write_table(with_progress(events(), "Sampling", "events"), outputs[0])
         say(f"Wrote {rows:,} events of {n:,} subjects to {outputs[0]}.")
         if self.model.covariates_:
-            write_table(self.model._people(n, seed, self.given), outputs[1])
+            write_table(people, outputs[1])
             say(f"Wrote their covariates to {outputs[1]}.")
 
 # %% ../../nbs/library/cli/synthesis.ipynb #0227fed9

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from cycle_repr import CycleEncoder, InputError, read_covariates
+from cycle_repr._cli import inputs
 from cycle_repr._cli.inputs import InputFiles
 from cycle_repr._cli.options import CovariateOptions, Reading
 from cycle_repr._datasets.inputs import covariates_of_rows
-from cycle_repr._events import reading
 from cycle_repr._sequences.coding import learn_coding
 
 
@@ -25,7 +25,7 @@ def test_fit_and_embed_in_batches_of_which_some_have_no_covariates(run, refused,
     run("fit events.parquet --covariates people.csv --covariate-columns age,ward --dim 16 --max-steps 2 --out new")
     encoder, few = CycleEncoder.load("new"), people[people["ward"] == "07"]  # whose wards now look like numbers
     few.rename(columns=str.upper).to_csv("few.csv", index=False)
-    monkeypatch.setattr(reading, "stream_events", partial(reading.stream_events, batch_rows=len(simulated) // 3))
+    monkeypatch.setattr(inputs, "stream_events", partial(inputs.stream_events, batch_rows=len(simulated) // 3))
     assert "subjects have no covariates" in run("embed new events.parquet --covariates few.csv --out z.parquet").err
     with pytest.warns(UserWarning, match="no covariates"):
         expected = encoder.transform(simulated, covariates=few)
@@ -68,7 +68,7 @@ def test_one_extract_can_be_both_events_and_covariates(tmp_path):
 
 def test_a_database_gives_the_age_at_each_prediction_time(real_data, tmp_path):
     folder = real_data / "mimic4_demo"
-    first = reading.read_events(folder).iloc[0]
+    first = inputs.read_events(folder).iloc[0]
     times = [first["time"], first["time"] + pd.Timedelta(days=1461)]
     cohort = tmp_path / "cohort.csv"
     pd.DataFrame({"subject": first["subject"], "prediction_time": times, "bed": [1, 2]}).to_csv(cohort, index=False)

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 from cycle_repr import build_cohort
-from cycle_repr._events import reading
+from cycle_repr._cli import inputs
 
 IDS = ["007", "7", "NA", "9007199254740993", "00013D2EFD8E45D1", "12E45", "-42", 'a,"b"', "Zoë"]
 
@@ -32,7 +32,7 @@ def shards(workspace, simulated, monkeypatch):
     Path("shards").mkdir()
     for number, shard in simulated.groupby(simulated["subject"].astype(int) % 3):
         shard.to_parquet(f"shards/{number}.parquet", index=False)
-    monkeypatch.setattr(reading, "stream_events", partial(reading.stream_events, batch_rows=5_000))
+    monkeypatch.setattr(inputs, "stream_events", partial(inputs.stream_events, batch_rows=5_000))
 
 
 @pytest.mark.parametrize("name", ["z.parquet", "z.csv", "z.csv.gz", "new/folder/Z.CSV"])

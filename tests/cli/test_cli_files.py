@@ -166,14 +166,14 @@ def on_a_full_gpu(_):
     ("allocate", "where"), [(np.empty, "memory"), (torch.empty, "memory"), (on_a_full_gpu, "the GPU")]
 )
 def test_running_out_of_memory_gives_one_line(run, monkeypatch, allocate, where):
-    monkeypatch.setattr(CycleEncoder, "transform", lambda *_: allocate(2**55))
+    monkeypatch.setattr(CycleEncoder, "transform", lambda *_, **__: allocate(2**55))
     before = contents()
     assert run("embed model events.csv --out z.csv", 1).err.splitlines()[-1].startswith(f"Error: Ran out of {where}")
     assert contents() == before
 
 
 def test_a_bug_keeps_its_traceback(run, monkeypatch):
-    monkeypatch.setattr(CycleEncoder, "transform", lambda *_: torch.ones(2) @ torch.ones(3))
+    monkeypatch.setattr(CycleEncoder, "transform", lambda *_, **__: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError, match="size"):
         run("embed model events.csv --out z.csv")
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import logit
 
 from cycle_repr import CycleEncoder, RiskModel, build_cohort
-from cycle_repr._events import reading
+from cycle_repr._cli import inputs
 from cycle_repr._training import loop
 
 TUNING = "--max-steps 3 --set members=2"
@@ -51,7 +51,7 @@ def test_from_a_saved_encoder_with_columns_of_the_cohort(files, run, events, coh
 def test_risks_keep_the_cohort_s_order_and_explanations_add_up(files, run, monkeypatch, events, cohort, fitted):
     at = cohort[cohort["ward"] == "07"].iloc[[*range(20), 0]]  # a repeated row, and wards that look like numbers
     at.drop(columns="label").to_csv("at.csv", index=False)
-    monkeypatch.setattr(reading, "stream_events", partial(reading.stream_events, batch_rows=len(events) // 2))
+    monkeypatch.setattr(inputs, "stream_events", partial(inputs.stream_events, batch_rows=len(events) // 2))
     run("predict risk few.parquet --at at.csv --out risks.parquet --explain why.parquet --by visit")
     keys, why = ["subject", "prediction_time"], pd.read_parquet("why.parquet")
     risks = pd.read_parquet("risks.parquet").set_index(keys)["risk"]
