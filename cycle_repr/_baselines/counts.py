@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,23 +32,22 @@ def _whole_code_pasts(events: pd.DataFrame, at: pd.DataFrame | None) -> tuple[Pa
 
 # %% ../../nbs/library/baselines/counts.ipynb #a718bb48
 def _lengths(pasts: Pasts) -> pd.DataFrame:
-    # Codes before each visit.
     histories = pasts.histories
-    before = pasts.histories.token_bounds.numpy()
+    codes_before = histories.token_bounds.numpy()  # each visit
     start = histories.visit_bounds[pasts.owner].numpy()
     stop = pasts.end.numpy()
     last = np.maximum(stop - 1, start)
-    previous = np.maximum(stop - 2, start)
     columns = {
         "visits": stop - start,
-        "codes": before[stop] - before[start],
-        "codes at last visit": before[stop] - before[last],
+        "codes": codes_before[stop] - codes_before[start],
+        "codes at last visit": codes_before[stop] - codes_before[last],
     }
     if histories.dated:
         time = np.append(histories.time.numpy(), 0)  # an empty past may start after the last visit of all
-        now = pasts.now.numpy()
+        previous = np.maximum(stop - 2, start)
         for name, visit in {"first": start, "last": last, "previous": previous}.items():
-            columns[f"days since {name} visit"] = np.where(stop > start, (now - time[visit]) / DAY, 0)
+            days = (pasts.now.numpy() - time[visit]) / DAY
+            columns[f"days since {name} visit"] = np.where(stop > start, days, 0)
     return np.log1p(pd.DataFrame(columns, index=pasts.index)).astype(np.float32)
 
 # %% ../../nbs/library/baselines/counts.ipynb #8ce7dc74
@@ -71,32 +70,39 @@ class HistoryLength(BaseEstimator):  # type: ignore[misc]
         self,
         events: pd.DataFrame,  # with the columns subject, time and code
         *,
-        at: TableSource
-        | None = None,  # a cohort, with the columns subject and prediction_time; None gives whole histories
+        at: TableSource | None = None,  # rows of `subject` and `prediction_time`; None gives whole histories
     ) -> pd.DataFrame:
         """One row of features for each subject, or for each row of the cohort `at` from its past alone."""
         check_is_fitted(self)
-        return _lengths(_whole_code_pasts(*check_inputs(events, at, self.time_kind_))[0])
+        events, at = check_inputs(events, at, self.time_kind_)
+        pasts, _ = _whole_code_pasts(events, at)
+        return _lengths(pasts)
 
-# %% ../../nbs/library/baselines/counts.ipynb #e184a69d
-def _incidence(rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[int, int]) -> sp.csr_array:
+# %% ../../nbs/library/baselines/counts.ipynb #5dc26d97
+def _incidence(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> sp.csr_array:
     """A sparse matrix with a one at each (row, column)."""
-    return sp.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+    return sp.csr_array((np.ones(np.size(rows), np.float32), (rows, columns)), shape=shape)
 
-# %% ../../nbs/library/baselines/counts.ipynb #c0c0020f
+
+def _counted_as(system: str, code: str) -> list[str]:
+    """The names of the columns that a whole code counts toward."""
+    prefix = f"{system}:" if system else ""
+    if system not in (ICD9, ICD10):
+        return [prefix + code]
+    _, category = shorten(system, code, icd_length=3, long_e_codes=True)
+    if category == code:  # one column is enough
+        return [f"{prefix}{category}*"]
+    return [prefix + code, f"{prefix}{category}*"]
+
+# %% ../../nbs/library/baselines/counts.ipynb #cea1d11f
 def _codes_by_visit(histories: Histories, vocabulary: Vocabulary) -> tuple[sp.csr_array, pd.Index]:
     """Whether each code and category occurs in each visit, and their names."""
-    pairs = vocabulary.tokens.to_frame(index=False).astype(str)
-    system = pairs["system"]
-    code = pairs["code"]
-    category = pd.Series([shorten(*token, 3, True)[1] for token in vocabulary.tokens], dtype=str)
-    prefix = (system + ":").where(system != "", "")
-    icd = system.isin([ICD9, ICD10]).to_numpy()
-    whole = ~icd | (category != code).to_numpy()  # a code that is its own category needs only one column
-    column, names = pd.factorize(pd.concat([(prefix + code)[whole], (prefix + category + "*")[icd]]), sort=True)
-    of_token = _incidence(np.r_[np.flatnonzero(whole), np.flatnonzero(icd)], column, (len(pairs), len(names)))
+    counted = pd.Series([_counted_as(system, code) for system, code in vocabulary.tokens]).explode()
+    column, names = pd.factorize(counted.astype(str), sort=True)
+    of_token = _incidence(counted.index, column, (len(vocabulary), len(names)))
     sizes = histories.token_bounds.diff().numpy()
-    by_visit = _incidence(np.repeat(np.arange(len(sizes)), sizes), histories.tokens.numpy(), (len(sizes), len(pairs)))
+    visit = np.repeat(np.arange(len(sizes)), sizes)
+    by_visit = _incidence(visit, histories.tokens.numpy(), (len(sizes), len(vocabulary)))
     return (by_visit @ of_token).sign(), names
 
 # %% ../../nbs/library/baselines/counts.ipynb #13e70c74
@@ -106,16 +112,21 @@ _BLOCK = 2_000_000  # visits summed at once
 def _sum_pasts(by_visit: sp.csr_array, pasts: Pasts, decay: float) -> sp.csr_array:
     stop = pasts.end.numpy()
     length = stop - pasts.histories.visit_bounds[pasts.owner].numpy()
+    block_starts = np.flatnonzero(np.diff(length.cumsum() // _BLOCK)) + 1
     blocks = []
-    for rows in np.split(np.arange(len(length)), np.flatnonzero(np.diff(length.cumsum() // _BLOCK)) + 1):
+    for rows in np.split(np.arange(len(length)), block_starts):
         bounds = np.append(0, length[rows].cumsum())
-        age = np.arange(bounds[-1]) - np.repeat(bounds[:-1], length[rows])
+        age = np.arange(bounds[-1]) - np.repeat(bounds[:-1], length[rows])  # 0 for each row's last visit
         visits = np.repeat(stop[rows] - 1, length[rows]) - age
         weights = sp.csr_array(((decay**age).astype(np.float32), visits, bounds), shape=(len(rows), by_visit.shape[0]))
         blocks.append(weights @ by_visit)
     return sp.vstack(blocks, format="csr")
 
 # %% ../../nbs/library/baselines/counts.ipynb #6910e9b1
+_RECENT_DECAY = 0.5
+_LENGTH_SCALE = 3
+
+
 class CodeCounts(BaseEstimator):  # type: ignore[misc]
     """A baseline: how often and how recently each code and ICD category occurred, and the history's length."""
 
@@ -147,7 +158,7 @@ class CodeCounts(BaseEstimator):  # type: ignore[misc]
         self._bins = learn_bins(events, whole_number("value_bins", self.value_bins, 0, 100))
         pasts, vocabulary = self._pasts(events, None)
         by_visit, names = _codes_by_visit(pasts.histories, vocabulary)
-        subjects = _sum_pasts(by_visit, pasts, 1.0).sign().sum(axis=0)
+        subjects = _sum_pasts(by_visit, pasts, decay=1.0).sign().sum(axis=0)
         order = np.argsort(-subjects, kind="stable")[:max_codes]
         self.codes_ = names[order[subjects[order] >= self.min_subjects]]
         self.time_kind_ = time_kind(events["time"])
@@ -158,8 +169,7 @@ class CodeCounts(BaseEstimator):  # type: ignore[misc]
         self,
         events: pd.DataFrame,  # with the columns subject, time and code
         *,
-        at: TableSource
-        | None = None,  # a cohort, with the columns subject and prediction_time; None gives whole histories
+        at: TableSource | None = None,  # rows of `subject` and `prediction_time`; None gives whole histories
     ) -> sp.csr_array:
         """The values of `transform` as a SciPy array, which is quicker to make and to train on."""
         return self._count(events, at)[0]
@@ -168,8 +178,7 @@ class CodeCounts(BaseEstimator):  # type: ignore[misc]
         self,
         events: pd.DataFrame,  # with the columns subject, time and code
         *,
-        at: TableSource
-        | None = None,  # a cohort, with the columns subject and prediction_time; None gives whole histories
+        at: TableSource | None = None,  # rows of `subject` and `prediction_time`; None gives whole histories
     ) -> pd.DataFrame:
         """One row of sparse features for each subject, or for each row of the cohort `at` from its past alone."""
         values, index, columns = self._count(events, at)
@@ -185,8 +194,12 @@ class CodeCounts(BaseEstimator):  # type: ignore[misc]
         column = self.codes_.get_indexer(names)
         known = np.flatnonzero(column >= 0)
         by_visit = by_visit @ _incidence(known, column[known], (len(names), len(self.codes_)))
-        decays = {"count": 1.0, "recent": 0.5} if self.recent else {"count": 1.0}
+
         lengths = _lengths(pasts)
-        counts = [_sum_pasts(by_visit, pasts, decay).log1p() for decay in decays.values()]
-        values = sp.hstack([sp.csr_array(lengths.to_numpy() / 3), *counts], format="csr")
-        return values, pasts.index, [*lengths.columns, *(f"{kind} {code}" for kind in decays for code in self.codes_)]
+        parts = [sp.csr_array(lengths.to_numpy() / _LENGTH_SCALE)]
+        columns = list(lengths.columns)
+        decays = {"count": 1.0, "recent": _RECENT_DECAY} if self.recent else {"count": 1.0}
+        for kind, decay in decays.items():
+            parts.append(_sum_pasts(by_visit, pasts, decay).log1p())
+            columns += [f"{kind} {code}" for code in self.codes_]
+        return sp.hstack(parts, format="csr"), pasts.index, columns

@@ -473,6 +473,9 @@ class Cuts(NamedTuple):
     def take(self, rows: Tensor) -> "Cuts":
         return Cuts(*(field[rows] for field in self))
 
+    def join(self, other: "Cuts") -> "Cuts":
+        return Cuts(*(torch.cat(fields) for fields in zip(self, other, strict=True)))
+
 # %% ../../nbs/library/sequences/histories.ipynb #3ca0c031
 def list_cuts(histories: Histories, every_visit: bool) -> Cuts:
     """Each whole history or, with `every_visit`, the past of each time at which it has a visit."""

@@ -159,7 +159,7 @@ def for_inference(network: _Network, device: torch.device, relatives: sp.csr_arr
     """A fitted network on `device`, with rows for any unseen tokens. It may be `network` itself, so don't change it."""
     if relatives is not None and relatives.shape[0]:
         network = with_unseen(network, relatives)
-    return network if device.type == "cpu" else copy.deepcopy(network).to(device)
+    return network if device.type == "cpu" else copy.deepcopy(network).to(device, non_blocking=True)
 
 # %% ../../nbs/library/sequences/ragged.ipynb #494b7caa
 class AttentionPool(nn.Module):

@@ -11,19 +11,18 @@ from torch.nn import functional as F
 from cycle_repr._baselines.rivals import (
     DiffusionAutoencoder,
     DisentangledGuidance,
-    code_offset,
-    discrepancy,
-    round_trip,
+    _code_offset,
+    _discrepancy,
+    _round_trip,
 )
-from cycle_repr._baselines.self_supervised import BertEncoder, TabularEncoder, as_words, attend, corrupt, mask_words
+from cycle_repr._baselines.self_supervised import BertEncoder, TabularEncoder, _as_words, _attend, _corrupt, _mask_words
 from cycle_repr._encoder.estimator import prepare
-from cycle_repr._encoder.model import SubjectNoise
 from cycle_repr._encoder.networks import choose_settings
 from cycle_repr._encoder.objective import draw_step
 from cycle_repr._events.events import check_events
 from cycle_repr._sequences.histories import HistoryExamples, find_pasts, list_cuts
 from cycle_repr._sequences.ragged import spans
-from cycle_repr.cycle.diffusion import NoisyHistories, draw_noise
+from cycle_repr.cycle.diffusion import draw_noise
 from cycle_repr.cycle.training import probabilistic_embedding
 from cycle_repr.cycle.transformation import visit_vectors
 
@@ -68,7 +67,7 @@ def cross_entropy(logits, present):
 def test_scarf():
     objective, batch, tokens = ready(TabularEncoder("scarf", settings={"width": 8}))
     table = counts_table(tokens)
-    clean, damaged = (objective.head(objective.encoder(x)) for x in (table, corrupt(table, 0.6, seeded())))
+    clean, damaged = (objective.head(objective.encoder(x)) for x in (table, _corrupt(table, 0.6, seeded())))
     odds = [[math.exp(a @ b / a.norm() / b.norm()) for b in damaged] for a in clean]
     close(objective(batch, seeded())["contrast"], [-math.log(row[i] / sum(row)) for i, row in enumerate(odds)])
 
@@ -76,7 +75,7 @@ def test_scarf():
 def test_switchtab():
     objective, batch, tokens = ready(TabularEncoder("switchtab", settings={"width": 8}))
     table, losses = counts_table(tokens), objective(batch, seeded())
-    parts = objective.project(objective.encoder(corrupt(table, 0.3, seeded()))).sigmoid() - 0.5
+    parts = objective.project(objective.encoder(_corrupt(table, 0.3, seeded()))).sigmoid() - 0.5
     for name, donor in {"recovered": [0, 1, 2, 3], "switched": [3, 0, 1, 2]}.items():
         rebuilt = [objective.decoder(torch.cat([parts[j, :4], parts[i, 4:]])) for i, j in enumerate(donor)]
         close(losses[name], [math.dist(a, b) ** 2 for a, b in zip(rebuilt, table, strict=True)])
@@ -86,7 +85,7 @@ def test_recontab_on_indices():
     objective, batch, _ = ready(TabularEncoder("recontab", columns="indices", settings={"width": 8, "max_codes": 3}))
     table, weight = objective.columns(batch), objective.importance
     assert (table > 0).view(4, 4, 3).sum(2).tolist() == [[2, 3, 1, 0], [1, 0, 0, 0], [3, 2, 0, 0], [1, 1, 2, 1]]
-    rebuilt = [objective.decoder(objective.encoder(weight * row)) for row in corrupt(table, 0.3, seeded())]
+    rebuilt = [objective.decoder(objective.encoder(weight * row)) for row in _corrupt(table, 0.3, seeded())]
     losses = objective(batch, seeded())
     close(losses["recovered"], [math.dist(a, b) ** 2 for a, b in zip(rebuilt, table, strict=True)])
     close(losses["norm"], [math.hypot(*weight)])
@@ -98,7 +97,7 @@ def test_attention_equals_a_softmax_over_each_words_group():
     rows, inputs = spans(torch.zeros(5).long(), torch.tensor(sizes)), torch.randn(30, 3, 2, 4, generator=seeded())
     group, asked = torch.randint(2, (2, 30), generator=seeded())
     asked[12] = 1 - group[12]  # the lone word asks for a group that its history lacks
-    result = attend(inputs, rows, group, asked).view(30, 2, 4)
+    result = _attend(inputs, rows, group, asked).view(30, 2, 4)
     for word in range(30):
         others = inputs[(rows.owner == rows.owner[word]) & (group == asked[word])]
         for head in range(2):
@@ -124,7 +123,7 @@ def sentences(tokens):
 
 def test_masked_modelling_and_both_readings():
     bert, batch, tokens = ready(BertEncoder("masked", settings={"width": 8}))
-    chosen, blanked, shown = mask_words(as_words(batch).tokens.items, 6, seeded(8))
+    chosen, blanked, shown = _mask_words(_as_words(batch).tokens.items, 6, seeded(8))
     assert chosen.sum() > blanked.sum() > 0
     expected = []
     for row, (words, position, part) in enumerate(sentences(tokens)):
@@ -139,9 +138,9 @@ def test_masked_modelling_and_both_readings():
 
 def test_context_autoencoder():
     bert, batch, tokens = ready(BertEncoder("context", settings={"width": 8}))
-    words = as_words(batch)
+    words = _as_words(batch)
     hidden = torch.rand(len(words.position), generator=seeded()) < 0.5
-    predicted, targets = bert.guess(words, hidden)[0], []
+    predicted, targets = bert.regress(words, hidden)[0], []
     for sentence, position, part in sentences(tokens):
         if (mine := hidden[part]).any():  # the target is what the encoder makes of the hidden words alone
             targets += alone(bert, bert.narrow(bert.table.weight[sentence[mine]]), position[mine])
@@ -155,8 +154,8 @@ def test_context_autoencoder():
     assert bert.updates()[0].losses == {"naming": 1, "alignment": 2}
 
     swapped = words._replace(tokens=words.tokens._replace(items=(words.tokens.items + hidden) % 6))
-    torch.testing.assert_close(bert.guess(swapped, hidden)[0], predicted)  # the hidden words don't leak
-    assert not bert.requires_grad_().guess(words, hidden)[1].requires_grad
+    torch.testing.assert_close(bert.regress(swapped, hidden)[0], predicted)  # the hidden words don't leak
+    assert not bert.requires_grad_().regress(words, hidden)[1].requires_grad
 
 
 def test_discrepancy():
@@ -166,7 +165,7 @@ def test_discrepancy():
         return np.mean([math.exp(-(math.dist(a, b) ** 2) / 10) for a in x for b in y])
 
     close(
-        discrepancy(z, normal).mean()[None],
+        _discrepancy(z, normal).mean()[None],
         [mean_kernel(z, z) + mean_kernel(normal, normal) - 2 * mean_kernel(z, normal)],
     )
 
@@ -205,18 +204,17 @@ def test_diffusion_autoencoders(method, embeddings, decode):
     if method == "rcond":
         close(losses["l1"], [sum(map(abs, row)) for row in z])
     if method == "infodiffusion":
-        code_offset(batch, generator)
-        close(losses["mmd"], discrepancy(z, torch.randn(4, 4, generator=generator)))
+        _code_offset(batch, generator)
+        close(losses["mmd"], _discrepancy(z, torch.randn(4, 4, generator=generator)))
 
 
 def test_with_shared_embeddings_a_draw_is_the_cycles_round_trip():
     model, batch, _ = ready(DiffusionAutoencoder(settings=SMALL))
     z = model.embed(batch)
-    noise, same = (SubjectNoise(pd.RangeIndex(4, name="subject"), batch, 0) for _ in range(2))
     clean = visit_vectors(model.encoder.transformation.weight, batch)
-    noisy = NoisyHistories(model.schedule, batch, clean, noise.integers(246), noise.normal(batch.rows.size, 6))
+    noisy = draw_noise(model.schedule, batch, clean, seeded(), levels=246)
     ours = probabilistic_embedding(model.encoder, model.denoiser, noisy, z)
-    torch.testing.assert_close(round_trip(model, batch, z, same), ours)
+    torch.testing.assert_close(_round_trip(model, noisy, clean, z), ours)
 
 
 def test_disentangled_guidance():

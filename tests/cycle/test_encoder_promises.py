@@ -234,3 +234,38 @@ def test_a_subjects_draws_depend_on_nobody_else_and_not_on_how_many_are_made(fit
     some = events["subject"].unique()[[3, 200]]
     alone = fitted.sample(events[events["subject"].isin(some)], draws=2)
     assert_frame_equal(alone, fitted.sample(events, draws=3).loc[alone.index], atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def measured(small):
+    """Events with values, people with weights, and an encoder that was fitted on both."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"subject": np.arange(60).repeat(2), "time": [1, 2] * 60, "code": "sodium"})
+    table["value"] = rng.normal(140, 3, len(table))
+    people = pd.DataFrame({"subject": range(60), "weight": rng.normal(80, 10, 60)})
+    return table, people, small(max_steps=0).fit(table, covariates=people)
+
+
+@pytest.mark.parametrize("factor", [1_000, 0.001])
+def test_numbers_in_other_units_are_refused_also_after_loading(measured, factor, tmp_path):
+    table, people, encoder = measured
+    encoder.save(tmp_path)
+    loaded = CycleEncoder.load(tmp_path)
+    heavy = people.assign(weight=factor * people["weight"])
+    with pytest.raises(InputError, match="the covariate 'weight' is around"):
+        loaded.transform(table, covariates=heavy)
+    with pytest.raises(InputError, match="the value of the code 'sodium' is around"):
+        loaded.sample(table.assign(value=factor * table["value"]), covariates=people)
+    with pytest.warns(UserWarning, match="unusual inputs: the covariate 'weight'"):
+        loaded.transform(table[:2], covariates=heavy)
+    assert len(loaded.transform(table, covariates=heavy, allow_shift=True)) == 60
+
+
+@pytest.mark.filterwarnings("error")
+def test_outliers_and_values_after_the_prediction_time_are_no_shift(measured):
+    table, people, encoder = measured
+    at = people[["subject"]].assign(prediction_time=1)
+    later_in_other_units = table.assign(value=table["value"].mask(table["time"] == 2, 1e6))
+    z = encoder.transform(later_in_other_units, at=at, covariates=people)
+    assert_frame_equal(z, encoder.transform(table, at=at, covariates=people))
+    assert len(encoder.transform(table, covariates=people.assign(weight=people["weight"].mask(people.index < 6, 900))))

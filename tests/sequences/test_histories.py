@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cycle_repr._encoder.networks import count_pairs
+from cycle_repr._encoder.networks import _count_pairs
 from cycle_repr._encoder.objective import take_future, window_ends
 from cycle_repr._sequences.histories import DAY, _split_open_visits, build_histories, check_inputs, list_cuts
 from cycle_repr.errors import InputError
@@ -32,7 +32,7 @@ def test_forecast_targets_against_brute_force(rows, dated):
 
 def test_one_huge_subject_adds_a_bounded_number_of_pairs():
     histories = build_histories(pd.DataFrame({"owner": 0, "time": 0, "token": np.arange(30_000)}), 1, dated=False)
-    assert count_pairs(histories, 30_000, np.random.default_rng(0)).nnz == 2_000 * 1_999
+    assert _count_pairs(histories, 30_000, np.random.default_rng(0)).nnz == 2_000 * 1_999
     assert torch.equal(histories.novel, torch.arange(30_000, dtype=torch.int32))
 
 
