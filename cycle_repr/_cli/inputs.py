@@ -48,11 +48,10 @@ from cycle_repr._datasets.inputs import (
 from .._events.codes import DRUG, ICD_PROCEDURES, MEASUREMENT, PROCEDURE
 from .._events.cohorts import build_cohort, rows_to_predict
 from .._events.columns import column_for_role
-from .._events.databases import tables_under
+from .._events.databases import Database
 from .._events.events import check_events
-from .._events.known_formats import Database
 from .._events.reading import read_events, stream_events
-from .._io.file_formats import TableReader, open_table
+from .._io.file_formats import TableReader, open_table, tables_under
 from .._sequences.coding import CovariateCoding
 from .._sequences.histories import with_horizon
 from .._tables.cells import with_types

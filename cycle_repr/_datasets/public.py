@@ -36,13 +36,13 @@ from .._events.codes import ICD9, ICD10, system_name
 from .._events.columns import match_columns, normalize_header
 from .._events.databases import files_named
 from .._events.reading import read_events
-from .._io.file_formats import read_cells
-from .._io.text import is_table_name
+from .._io.file_formats import is_table_name, read_cells
 from .._io.values import text_column
 from .._io.writing import replacing
 from .._tables.cells import read_table
 from ..errors import InputError
 
+# %% ../../nbs/library/datasets/public.ipynb #b81ccb49
 _log = logging.getLogger(__name__)
 
 # %% ../../nbs/library/datasets/public.ipynb #996ef097

@@ -21,6 +21,7 @@ from sklearn.utils import Tags, TransformerTags
 from torch import Tensor
 
 from .._arguments import one_of, warning_once, whole_number
+from .._datasets.inputs import Covariates, check_covariates, covariates_at
 from cycle_repr._encoder.model import (
     HazardObjective,
     Hazards,
@@ -52,9 +53,9 @@ from cycle_repr._encoder.objective import (
     with_labels,
 )
 from .._events.codes import code_matches
-from .._events.cohorts import Covariates, check_cohort, check_covariates, covariates_at, last_date
-from .._events.events import check_events, number_subjects, subject_keys
-from .._events.outcomes import Span, check_window, refuse_the_dead
+from .._events.cohorts import check_cohort
+from .._events.events import check_events, number_subjects, refuse_the_dead, subject_keys
+from .._events.outcomes import Span, check_window, last_date
 from .._io.values import time_kind
 from cycle_repr._sequences.coding import (
     CovariateCoding,

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .._datasets.inputs import covariates_at
 from .networks import ExtendedEncoder, Settings, Visible
 from cycle_repr._encoder.objective import (
     CodeFacts,
@@ -33,7 +34,6 @@ from cycle_repr._encoder.objective import (
     visible_under_noise,
 )
 from .._events.codes import code_matches, refuse_unmatched_icd, split_name
-from .._events.cohorts import covariates_at
 from .._events.events import subject_keys
 from cycle_repr._sequences.coding import (
     CovariateCoding,

@@ -38,9 +38,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from .._baselines.counts import CodeCounts, HistoryLength
+from .._datasets.inputs import KEYS, Covariates, check_covariates, covariates_at
 from .metrics import METRICS, Prediction, Resamples, best_threshold, bootstrap, intervals, joined
 from .splits import SplitCohort, sample_rows
-from .._events.cohorts import KEYS, Covariates, check_covariates, covariates_at
 from .._io.values import text_column
 from .._risk.estimator import RiskModel
 from .._risk.model import platt_scaling, tree_inputs

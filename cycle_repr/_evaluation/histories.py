@@ -29,6 +29,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 from .._arguments import warning_once, whole_number
+from .._datasets.inputs import KEYS, check_covariates, covariates_at
 from cycle_repr._evaluation.disclosure import (
     Audit,
     Copies,
@@ -57,7 +58,6 @@ from cycle_repr._evaluation.table_privacy import (
 )
 from .tables import TooFewPeople, aligned, given_or_models, held_out_count, numeric_columns
 from .._events.codes import code_matches, refuse_unmatched_icd
-from .._events.cohorts import KEYS, check_covariates, covariates_at
 from .._events.events import check_events, number_subjects, subject_keys
 from .._generation.estimator import HistoryGenerator, SyntheticHistories
 from .._generation.layout import Bins, code_numbers, common_codes, earliest_rows, learn_calendar

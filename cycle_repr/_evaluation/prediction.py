@@ -25,6 +25,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from .._arguments import one_of, warning_once, whole_number
+from .._datasets.inputs import Covariates, check_covariates, covariates_at
 from cycle_repr._evaluation.classifiers import (
     ALONE,
     BASELINES,
@@ -70,7 +71,7 @@ from cycle_repr._evaluation.splits import (
     split_cohort,
     without_repeated_warnings,
 )
-from .._events.cohorts import Covariates, TableSource, check_cohort, check_covariates, covariates_at
+from .._events.cohorts import TableSource, check_cohort
 from .._events.events import check_events, subject_keys
 from .._events.outcomes import Span
 from .._io.values import as_given

@@ -24,8 +24,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from .._datasets.inputs import KEYS
 from .._encoder.estimator import CycleEncoder
-from .._events.cohorts import KEYS, TableSource, check_cohort, read_split, refuse_rows
+from .._events.cohorts import TableSource, check_cohort, read_split, refuse_rows
 from .._events.events import SPELL_IDS_ALIKE, is_respelled, number_subjects, subject_keys
 from .._io.values import are_durations, are_shifted, time_kind
 from .._risk.estimator import RiskModel

@@ -4,30 +4,39 @@
 
 # %% auto #0
 __all__ = ['ICD9', 'ICD10', 'ICD', 'MAX_CODE_LENGTH', 'MAX_DISTINCT_CODES', 'ICD_PROCEDURES', 'PROCEDURE', 'DRUG', 'MEASUREMENT',
-           'DEATH_SYSTEM', 'DEATH_CODE', 'DEATH_WORDS', 'MAX_WORDS', 'is_diagnosis', 'is_death', 'records_death',
-           'system_name', 'revision_by_spelling', 'clean_codes', 'split_name', 'code_matches', 'refuse_unmatched_icd',
-           'split_bounds', 'read_results', 'with_suffixes', 'check_words', 'unit_names', 'on_both_sides',
-           'result_codes', 'database_results']
+           'DEATH_SYSTEM', 'DEATH_CODE', 'DEATH_WORDS', 'is_diagnosis', 'is_death', 'records_death', 'system_name',
+           'revision_by_spelling', 'clean_codes', 'split_name', 'code_matches', 'refuse_unmatched_icd', 'split_bounds',
+           'read_results', 'with_suffixes', 'check_words', 'unit_names', 'on_both_sides', 'result_codes',
+           'database_results']
 
 # %% ../../nbs/library/events/codes.ipynb #3a2caca4
+import re
+import statistics
 import warnings
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._io.file_formats import TableReader
 from cycle_repr._io.values import (
     MISSING_WORDS,
     as_numbers,
     as_text,
-    decimal_marks,
+    contains_mark,
     distinct,
     first_of,
+    holds_text,
     is_number,
+    matches,
+    says_missing,
+    settle_decimal_mark,
     spread,
     text_column,
+    with_plain_digits,
     with_signs,
     without_bounds,
 )
@@ -49,10 +58,12 @@ MEASUREMENT = "measurement"
 DEATH_SYSTEM = DEATH_CODE = "death"
 
 
+_OTHER_SYSTEMS = (*ICD_PROCEDURES.values(), PROCEDURE, DRUG, MEASUREMENT, DEATH_SYSTEM)
+
+
 def is_diagnosis(events: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which of a health database's checked events are of none of those systems."""
-    others = [*ICD_PROCEDURES.values(), PROCEDURE, DRUG, MEASUREMENT, DEATH_SYSTEM]
-    return np.asarray(~events["system"].isin(others), dtype=bool)
+    return np.asarray(~events["system"].isin(_OTHER_SYSTEMS), dtype=bool)
 
 
 def is_death(events: pd.DataFrame) -> NDArray[np.bool_]:
@@ -67,8 +78,9 @@ def records_death(events: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which of some checked events are deaths, or have a word for one as their code or system."""
     found = np.zeros(len(events), dtype=bool)
     for name in ("system", "code"):
-        words = pd.Series(events[name].unique(), dtype=str)
-        found |= events[name].isin(words[words.str.lower().isin(DEATH_WORDS)]).to_numpy()
+        words = [word for word in events[name].unique().tolist() if str(word).lower() in DEATH_WORDS]
+        if words:
+            found |= events[name].isin(words).to_numpy()
     return found
 
 # %% ../../nbs/library/events/codes.ipynb #96c29e5a
@@ -78,135 +90,191 @@ def system_name(name: str) -> str:
     return {"9": ICD9, "09": ICD9, ICD9: ICD9, "10": ICD10, ICD10: ICD10, ICD: ICD}.get(plain, name.strip())
 
 # %% ../../nbs/library/events/codes.ipynb #40ba5241
-_ICD9_PATTERN = r"(?:\d{3}|V(?:0[1-9]|[1-8]\d|9[01]))(?:\.?\d{1,2})?|E(?:0[0-2]\d|030|[89]\d\d)(?:\.?\d)?"
-_ICD10_PATTERN = r"(?:[A-DF-Z]\d[0-9A-Z]|E(?:[0-7][0-9A-Z]|8[03-9])|QA\d)(?:\.?[0-9A-Z]{1,4})?|E90"
+_ICD9_PATTERN = re.compile(
+    r"(?a)(?:\d{3}|V(?:0[1-9]|[1-8]\d|9[01]))(?:\.?\d{1,2})?|E(?:0[0-2]\d|030|[89]\d\d)(?:\.?\d)?"
+)
+_ICD10_PATTERN = re.compile(r"(?a)(?:[A-DF-Z]\d[0-9A-Z]|E(?:[0-7][0-9A-Z]|8[03-9])|QA\d)(?:\.?[0-9A-Z]{1,4})?|E90")
 _TRAILING_MARKS = ".-*+!†"  # which ICD-10 puts after a code, as in I50.- and E11.2†
+
+
+def _revision(code: str) -> str:
+    if _ICD9_PATTERN.fullmatch(code):
+        return ICD if _ICD10_PATTERN.fullmatch(code) else ICD9
+    return ICD10 if _ICD10_PATTERN.fullmatch(code) else ""
 
 
 def revision_by_spelling(codes: pd.Series) -> pd.Series:
     """For each code: `icd9` or `icd10` if only that revision spells it so, `icd` if both do, and "" if neither does."""
     positions, values = distinct(codes)
-    text = as_text(values).str.upper().str.rstrip(_TRAILING_MARKS)
-    nine, ten = (text.str.fullmatch(pattern).to_numpy(bool) for pattern in (_ICD9_PATTERN, _ICD10_PATTERN))
-    return spread(
-        pd.Series(np.select([nine & ten, nine, ten], [ICD, ICD9, ICD10], ""), dtype=str), positions, codes.index
-    )
+    revisions = [_revision(code.upper().rstrip(_TRAILING_MARKS)) for code in as_text(values).tolist()]
+    return spread(pd.Series(revisions, dtype=str), positions, codes.index)
 
-# %% ../../nbs/library/events/codes.ipynb #f96ff112
-def _resolve_revisions(systems: pd.Series, codes: pd.Series) -> pd.Series:
-    spelled = revision_by_spelling(codes)
-    unstated = (systems == ICD) & (codes != "")
-    spelled = spelled.mask(codes.str.match(r"[A-DF-UW-Z]\d"), ICD10)  # ICD-9 has no such initial
-    neither = unstated & (spelled == "")
-    if neither.any():
+# %% ../../nbs/library/events/codes.ipynb #b8ec0d99
+class _Code(NamedTuple):
+    row: Hashable  # the first that has it, for messages
+    system: str
+    text: str
+
+
+def _first(codes: Sequence[_Code]) -> str:
+    return first_of(pd.Series([code.text for code in codes], [code.row for code in codes]))
+
+
+def _spelled_like(codes: Iterable[_Code], pattern: str) -> list[_Code]:
+    fits = re.compile(pattern, re.ASCII).fullmatch
+    return [code for code in codes if fits(code.text)]
+
+# %% ../../nbs/library/events/codes.ipynb #414944b7
+_ICD10_INITIAL = re.compile(r"[A-DF-UW-Z][0-9]")  # ICD-9 has none of these
+
+
+def _likely_revision(code: str) -> str:
+    return ICD10 if _ICD10_INITIAL.match(code) else _revision(code)
+
+# %% ../../nbs/library/events/codes.ipynb #69dbbfeb
+def _is_of_other_revision(code: _Code) -> bool:
+    """Whether its first character or the place of its dot belies the revision that a code is given as."""
+    if code.text[0].isdigit():
+        return code.system == ICD10
+    if code.text[0] in "EV" and "." not in code.text:
+        return False
+    return _likely_revision(code.text) not in ("", ICD, code.system)
+
+# %% ../../nbs/library/events/codes.ipynb #aae02536
+def _check_stated_revisions(codes: Sequence[_Code]) -> None:
+    crossed = [code for code in codes if _is_of_other_revision(code)]
+    if not crossed:
+        return
+    if all(_likely_revision(code.text) for code in crossed):
+        advice = "For a mix of ICD-9 and ICD-10, pass system='icd' or name a system_column."
+    else:
+        advice = "If the codes aren't diagnoses, give their own system, such as 'ICD10PCS' for procedures."
+    raise InputError(f"Code {_first(crossed)} is given as {crossed[0].system}, which has no such code. {advice}")
+
+# %% ../../nbs/library/events/codes.ipynb #ea7d6ad2
+def _resolve_revisions(codes: Sequence[_Code]) -> dict[str, str]:
+    """The revision of each code that was given as `icd`."""
+    revisions = {code.text: _likely_revision(code.text) for code in codes}
+    neither = [code for code in codes if not revisions[code.text]]
+    if neither:
         raise InputError(
-            f"{first_of(codes[neither])} is not spelled like a diagnosis of ICD-9 or ICD-10. "
+            f"{_first(neither)} is not spelled like a diagnosis of ICD-9 or ICD-10. "
             "Blank it, or give each code's system in a column and name that as system_column."
         )
-    both = unstated & (spelled == ICD)
-    if both.any():
-        possible = [name for name in (ICD9, ICD10) if spelled[unstated].isin([name, ICD]).all()]
-        stated = " or ".join(f"system={name!r}" for name in possible)
+    both = [code for code in codes if revisions[code.text] == ICD]
+    if both:
+        possible = " or ".join(f"system={name!r}" for name in (ICD9, ICD10) if set(revisions.values()) <= {name, ICD})
+        advice = f"If all the codes are of one revision, pass {possible}. Otherwise give" if possible else "Give"
         raise InputError(
-            f"The spelling of {first_of(codes[both])} doesn't tell ICD-9 from ICD-10: it fits both. "
-            + (f"If all the codes are of one revision, pass {stated}. Otherwise give" if possible else "Give")
-            + " each code's revision in a column, and name that as system_column."
+            f"The spelling of {_first(both)} doesn't tell ICD-9 from ICD-10: it fits both. "
+            f"{advice} each code's revision in a column, and name that as system_column."
         )
-    evident = spelled.mask(codes.str.match(r"\d"), ICD9).mask(codes.str.fullmatch(r"[EV][^.]*"), "")
-    crossed = (systems != ICD) & evident.isin([ICD9, ICD10]) & (evident != systems)
-    if crossed.any():
-        raise InputError(
-            f"Code {first_of(codes[crossed])} is given as {systems[crossed].iloc[0]}, which has no such code. "
-            + (
-                "For a mix of ICD-9 and ICD-10, pass system='icd' or name a system_column."
-                if (spelled[crossed] != "").all()
-                else "If the codes aren't diagnoses, give their own system, such as 'ICD10PCS' for procedures."
-            )
-        )
-    return systems.where(systems != ICD, spelled)
+    return revisions
 
 # %% ../../nbs/library/events/codes.ipynb #fba3150b
-def _restore_zeros(codes: pd.Series) -> pd.Series:
-    damaged = codes.str.fullmatch(r"\d{4,}\.\d+|\d[\d.]*E[+-]\d+|\d{3}\.\d{3,}")
-    if damaged.any():
+def _restore_zeros(codes: Sequence[_Code]) -> dict[_Code, _Code]:
+    """Those of some codes of ICD-9 that have lost their leading zeros, each with its repair."""
+    damaged = _spelled_like(codes, r"\d{4,}\.\d+|\d[\d.]*E[+-]\d+|\d{3}\.\d{3,}")
+    if damaged:
         raise InputError(
-            f"ICD-9 code {first_of(codes[damaged])} was damaged by a spreadsheet or another program that took it for "
+            f"ICD-9 code {_first(damaged)} was damaged by a spreadsheet or another program that took it for "
             "a number. Export the column again as text."
         )
-    short = codes.str.fullmatch(r"\d{1,2}(?:\.\d{1,2})?")
-    if short.any():
-        procedures = codes.str.fullmatch(r"\d\d\.\d\d?")
-        if procedures.sum() > max(1, (codes != "").sum() / 2):
-            raise InputError(
-                f"Most ICD-9 codes here, such as {first_of(codes[procedures])}, are spelled like procedures. If they "
-                "are, pass system='ICD9Proc'. If they are diagnoses, export them again as text, with their zeros."
-            )
-        warnings.warn(f"Put back the leading zeros of ICD-9 code {first_of(codes[short])}.", stacklevel=2)
-        codes = codes.mask(short, "0" + codes)
-        codes = codes.mask(short & codes.str.fullmatch(r"\d\d(?:\.\d+)?"), "0" + codes)
-    return codes
-
-# %% ../../nbs/library/events/codes.ipynb #180d3cb0
-def _clean_icd(systems: pd.Series, codes: pd.Series) -> tuple[pd.Series, pd.Series]:
-    codes = codes.str.upper()
-    codes = codes.mask(codes.isin(MISSING_WORDS), "").str.rstrip(_TRAILING_MARKS)
-    codes = codes.mask(systems != ICD10, _restore_zeros(codes.where(systems != ICD10, "")))
-    odd = ~codes.str.fullmatch(r"[0-9A-Z]{0,8}|[0-9A-Z]{3,4}\.[0-9A-Z]{1,4}")
-    if odd.any():
+    short = _spelled_like(codes, r"\d{1,2}(?:\.\d{1,2})?")
+    procedures = _spelled_like(short, r"\d\d\.\d\d?")
+    if len(procedures) > max(1, len(codes) / 2):
         raise InputError(
-            f"{first_of(codes[odd])} is not an ICD code. If a cell holds several codes, pass code_separator. "
+            f"Most ICD-9 codes here, such as {_first(procedures)}, are spelled like procedures. If they "
+            "are, pass system='ICD9Proc'. If they are diagnoses, export them again as text, with their zeros."
+        )
+    if short:
+        warnings.warn(f"Put back the leading zeros of ICD-9 code {_first(short)}.", stacklevel=2)
+    return {code: code._replace(text=re.sub(r"^\d+", lambda digits: digits[0].zfill(3), code.text)) for code in short}
+
+# %% ../../nbs/library/events/codes.ipynb #be519cd6
+def _without_marks_of_icd(text: str) -> str:
+    text = text.upper()
+    return "" if text in MISSING_WORDS else text.rstrip(_TRAILING_MARKS)
+
+# %% ../../nbs/library/events/codes.ipynb #a29d4e44
+_ICD_LIKE = re.compile(r"[0-9A-Z]{1,8}|[0-9A-Z]{3,4}\.[0-9A-Z]{1,4}")
+
+
+def _clean_icd(given: Sequence[_Code]) -> list[tuple[str, str]]:
+    """The revision and the one spelling of each ICD code."""
+    codes = [_Code(row, system, _without_marks_of_icd(text)) for row, system, text in given]
+    repairs = _restore_zeros([code for code in codes if code.text and code.system != ICD10])
+    codes = [repairs.get(code, code) for code in codes]
+    known = [code for code in codes if code.text]
+    odd = [code for code in known if not _ICD_LIKE.fullmatch(code.text)]
+    if odd:
+        raise InputError(
+            f"{_first(odd)} is not an ICD code. If a cell holds several codes, pass code_separator. "
             "Otherwise check which column is the code, and its system."
         )
-    return _resolve_revisions(systems, codes), codes.str.replace(".", "", regex=False)
+    revisions = _resolve_revisions([code for code in known if code.system == ICD])
+    _check_stated_revisions([code for code in known if code.system != ICD])
+    return [(revisions.get(text, "") if system == ICD else system, text.replace(".", "")) for _, system, text in codes]
 
 # %% ../../nbs/library/events/codes.ipynb #2b27a8dc
-def _refuse_numbers(codes: pd.Series, is_icd: NDArray[np.bool_]) -> None:
-    if pd.api.types.infer_dtype(codes) == "string":
+def _refuse_numbers(codes: pd.Series, is_icd: Sequence[bool]) -> None:
+    if holds_text(codes):
         return
     known = codes.notna().to_numpy()
     cells = codes.astype(object)
-    floats = known & np.array([isinstance(cell, float | np.floating) for cell in cells], dtype=bool)
-    integers = known & np.array([isinstance(cell, int | np.integer) for cell in cells], dtype=bool)
+    floats = known & [isinstance(cell, float | np.floating) for cell in cells]
+    integers = known & [isinstance(cell, int | np.integer) for cell in cells] & is_icd
     advice = "Read the column from its source as text (dtype=str), as read_events does with a CSV file."
     if floats.any():
         raise InputError(f"Code {first_of(codes[floats])} is a float, so 042 and 42.0 can't be told apart. {advice}")
-    lossy = integers & is_icd
-    if lossy.any():
-        raise InputError(f"ICD code {first_of(codes[lossy])} is an integer, so 0389 has become 389. {advice}")
+    if integers.any():
+        raise InputError(f"ICD code {first_of(codes[integers])} is an integer, so 0389 has become 389. {advice}")
 
 # %% ../../nbs/library/events/codes.ipynb #971ef61c
-def _refuse_other_columns(codes: pd.Series, n_rows: int) -> None:
+_WRITTEN_DATE = r"(?:[12]\d{3}[-/][01]\d[-/][0-3]\d|\d\d?[-/.]\d\d?[-/.][12]\d{3})(?:[ T]\d\d?:.*)?"
+_MOST_UNREPEATED_CODES = 50_000
+_MOST_UNREPEATED_SENTENCES = 50
+_SENTENCE = 6  # words
+
+
+def _refuse_other_columns(codes: Sequence[_Code], n_rows: int) -> None:
     advice = "Is a column of times, ids or free text mapped as the code?"
     if len(codes) > MAX_DISTINCT_CODES:
         raise InputError(f"There are {len(codes):,} distinct codes; the limit is {MAX_DISTINCT_CODES:,}. {advice}")
-    long = codes.str.len() > MAX_CODE_LENGTH
-    if long.any():
-        raise InputError(f"Code {first_of(codes[long])} is over the limit of {MAX_CODE_LENGTH} characters. {advice}")
-    dated = codes.str.fullmatch(r"(?:[12]\d{3}[-/][01]\d[-/][0-3]\d|\d\d?[-/.]\d\d?[-/.][12]\d{3})(?:[ T]\d\d?:.*)?")
-    if dated.mean() > 0.5:
-        raise InputError(f"Code {first_of(codes[dated])} is a date. {advice}")
-    hardly_repeat = len(codes) > 0.9 * n_rows
-    if hardly_repeat and (len(codes) > 50_000 or (len(codes) > 50 and codes.str.count(" ").median() >= 5)):
-        raise InputError(f"{n_rows:,} rows have {len(codes):,} distinct codes, such as {first_of(codes[:1])}. {advice}")
+    long = [code for code in codes if len(code.text) > MAX_CODE_LENGTH]
+    if long:
+        raise InputError(f"Code {_first(long)} is over the limit of {MAX_CODE_LENGTH} characters. {advice}")
+    dates = _spelled_like(codes, _WRITTEN_DATE)
+    if len(dates) > len(codes) / 2:
+        raise InputError(f"Code {_first(dates)} is a date. {advice}")
+    if len(codes) <= max(0.9 * n_rows, _MOST_UNREPEATED_SENTENCES):
+        return
+    if (
+        len(codes) > _MOST_UNREPEATED_CODES
+        or statistics.median(code.text.count(" ") + 1 for code in codes) >= _SENTENCE
+    ):
+        raise InputError(f"{n_rows:,} rows have {len(codes):,} distinct codes, such as {_first(codes[:1])}. {advice}")
 
 # %% ../../nbs/library/events/codes.ipynb #1e45a1b7
+_NO_CODE = ("nan", "NaN", "<NA>", "NULL", "#N/A", "\\N")  # in any system
+
+
 def clean_codes(
     systems: pd.Series,  # the system of each distinct (system, code) pair
     codes: pd.Series,  # its code, indexed by the row to name in a message
     n_rows: int,  # how many rows the pairs come from
 ) -> tuple[pd.Series, pd.Series]:
     """Return the pairs' systems and codes in their one spelling. A missing code becomes the empty string."""
-    names = as_text(systems)
-    names = names.map({name: system_name(name) for name in names.unique()}).astype(str)
-    is_icd = names.isin([ICD9, ICD10, ICD]).to_numpy()
+    names = list(map(cache(system_name), as_text(systems).tolist()))
+    is_icd = [name in (ICD9, ICD10, ICD) for name in names]
     _refuse_numbers(codes, is_icd)
-    text = as_text(codes)
-    _refuse_other_columns(text, n_rows)
-    text = text.mask(text.isin(["nan", "NaN", "<NA>", "NULL", "#N/A", "\\N"]), "")
-    icd_names, icd_text = _clean_icd(names[is_icd], text[is_icd])
-    names.iloc[is_icd] = icd_names.to_numpy()
-    text.iloc[is_icd] = icd_text.to_numpy()
-    return names, text
+    texts = ["" if text in _NO_CODE else text for text in as_text(codes).tolist()]
+    given = list(map(_Code, codes.index.tolist(), names, texts))
+    _refuse_other_columns(given, n_rows)
+    for at, (revision, text) in zip(np.flatnonzero(is_icd), _clean_icd(list(compress(given, is_icd))), strict=True):
+        names[at] = revision
+        texts[at] = text
+    return pd.Series(names, codes.index, str), pd.Series(texts, codes.index, str)
 
 # %% ../../nbs/library/events/codes.ipynb #a074aff0
 def split_name(name: str) -> tuple[str | None, str]:
@@ -222,91 +290,106 @@ def _icd_prefix(code: str) -> str:
     return (category.zfill(3) if dot and category.isdigit() else category) + rest
 
 
+def _text_series(values: Iterable[str]) -> pd.Series:
+    return pd.Series(np.asarray(values, dtype=object), dtype=str)
+
+
 def code_matches(
-    systems: Any,  # the systems of some clean (system, code) pairs
-    codes: Any,  # their codes
+    systems: Iterable[str],  # the systems of some clean (system, code) pairs
+    codes: Iterable[str],  # their codes
     name: str,  # such as "I50", "i50.9", "icd9:428" or "85123A"
 ) -> NDArray[np.bool_]:
     """Tell which of the pairs a user's name means."""
-    systems, codes = (pd.Series(np.asarray(column, dtype=object), dtype=str) for column in (systems, codes))
+    known_systems, known_codes = _text_series(systems), _text_series(codes)
     system, code = split_name(name)
-    is_icd = systems.isin([ICD9, ICD10])
+    is_icd = known_systems.isin([ICD9, ICD10])
     prefix = _icd_prefix(code)
-    same = codes.isin([code, f"{code}>"]) | codes.str.startswith(f"{code} [")
-    found = (is_icd & codes.str.startswith(prefix) & bool(prefix)) | (~is_icd & same)
+    by_prefix = is_icd & known_codes.str.startswith(prefix) & bool(prefix)
+    exactly = ~is_icd & (known_codes.isin([code, f"{code}>"]) | known_codes.str.startswith(f"{code} ["))
+    found = by_prefix | exactly
     if system is not None:
-        found &= is_icd if system == ICD else systems == system
-    elif (found & is_icd).any():
-        return np.array(found & ~systems.isin([*ICD_PROCEDURES.values(), PROCEDURE, DRUG, MEASUREMENT]), dtype=bool)
-    return np.array(found | (~is_icd & (codes == str(name).strip())), dtype=bool)
+        found &= is_icd if system == ICD else known_systems == system
+        found |= ~is_icd & (known_codes == str(name).strip())  # the colon may be the code's own
+    elif by_prefix.any():
+        found &= ~known_systems.isin(_OTHER_SYSTEMS)
+    return np.array(found, dtype=bool)
 
 # %% ../../nbs/library/events/codes.ipynb #ae581f5d
 def refuse_unmatched_icd(
-    systems: Any,  # the systems of the clean (system, code) pairs
-    codes: Any,  # their codes
+    systems: Iterable[str],  # the systems of the clean (system, code) pairs
+    codes: Iterable[str],  # their codes
     names: list[str],  # all that the user asked for
 ) -> None:
     """Refuse names that miss some codes only because those aren't marked as ICD."""
-    systems, codes = (pd.Series(np.asarray(column, dtype=object), dtype=str) for column in (systems, codes))
-    unmarked = systems.str.lower().str.fullmatch("|.*(?:icd|dx|diag).*")
-    unmarked &= ~systems.isin([ICD9, ICD10, *ICD_PROCEDURES.values()])
-    like_icd = unmarked & (revision_by_spelling(codes) != "")
-    if like_icd.sum() < unmarked.sum() and codes[like_icd].str.fullmatch(r"[1-9]\d*").all():
+    known_systems, known_codes = _text_series(systems), _text_series(codes)
+    unmarked = matches(known_systems, "(?i:|.*(?:icd|dx|diag).*)")
+    unmarked &= ~known_systems.isin([ICD9, ICD10, *ICD_PROCEDURES.values()]).to_numpy()
+    if not unmarked.any():
         return
-    matched = np.any([code_matches(systems, codes, name) for name in names], axis=0)
-    others = codes[like_icd & ~matched]
+    like_icd = unmarked & (revision_by_spelling(known_codes) != "")
+    may_be_products = like_icd.sum() < unmarked.sum() and matches(known_codes[like_icd], r"[1-9]\d*").all()
+    if may_be_products:
+        return
+    matched = np.any([code_matches(known_systems, known_codes, name) for name in names], axis=0)
+    others = known_codes[like_icd & ~matched]
     for system, code in map(split_name, names):
         missed = others[others.map(_icd_prefix).astype(str).str.startswith(_icd_prefix(code))]
         if system in (None, ICD, ICD9, ICD10) and len(missed):
-            own = systems[missed.index[0]]
+            exact_name = f"{known_systems[missed.index[0]]}:{code}"
             raise InputError(
                 f"{code!r} doesn't match the code {missed.iloc[0]!r}, which isn't marked as ICD. If it is ICD, read "
                 f"the events with system='icd9', 'icd10' or 'icd', or set their column 'system'. Otherwise write "
-                f"{f'{own}:{code}'!r} to mean that one code."
+                f"{exact_name!r} to mean that one code."
             )
 
 # %% ../../nbs/library/events/codes.ipynb #bd816b56
-MAX_WORDS = 20  # different results in words, for one code
+_MAX_WORDS = 20  # different results in words, for one code
 _GRADE = r"\d\+"  # such as the 2+ of a urine test, which is no bound
 _WITH_UNIT = r"[-+(]?(?:[$€£¥]\s*-?\d.*|[\d.,' ]*\d\s*(?:[%$€£¥°]|[a-zµμ]{1,5}(?:/\S+)?))\)?"
 
 
 def _numbers(text: pd.Series, name: str, decimal: str | None, delimiter: str) -> pd.Series:
     """Those of some distinct texts that are numbers, as floats."""
-    text = with_signs(text).str.replace(r"^([-+]?)0+(\d)", r"\1\2", regex=True)
+    text = with_plain_digits(text)
+    signed = with_signs(text)
+    if (signed == text).any():
+        text = signed
+    text = text.str.replace(r"^([-+]?)0+(\d)", r"\1\2", regex=True)
     fits = {mark: is_number(text, mark) for mark in ".,"}
     numeric = fits["."] | fits[","]
-    odd = text.str.lower().str.fullmatch(rf"{_WITH_UNIT}|[-+]?inf(?:inity)?|[-+]?\d[\d.,]*") & ~numeric
+    odd = matches(text.str.lower(), rf"{_WITH_UNIT}|[-+]?inf(?:inity)?|[-+]?\d[\d.,]*") & ~numeric
     if odd.any():
         raise InputError(f"Value {first_of(text[odd])} is not a plain, finite number. Remove any unit, or blank it.")
-    marks = decimal_marks({name: text[numeric]}, decimal, delimiter)
-    if not marks:
-        mark = decimal or max(fits, key=lambda mark: fits[mark].sum())
-        raise InputError(
-            f"Value {first_of(text[numeric & ~fits[mark]])} lacks the decimal mark {mark!r}. Use one mark."
-        )
-    return as_numbers(text[numeric], marks[name]).astype("float64")
+    mark = decimal or max(fits, key=lambda mark: fits[mark].sum())
+    wrong = numeric & ~fits[mark]
+    if wrong.any():
+        raise InputError(f"Value {first_of(text[wrong])} lacks the decimal mark {mark!r}. Use one mark.")
+    marked = numeric & contains_mark(text)
+    if decimal is None and marked.any() and (fits["."] == fits[","]).all():
+        mark = settle_decimal_mark(text[marked].rename(name), set(), delimiter)
+    return as_numbers(text[numeric], mark).astype("float64")
 
 # %% ../../nbs/library/events/codes.ipynb #6e76bbd9
 def split_bounds(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each text without the sign of a bound, and that sign or the empty string."""
-    plain = without_bounds(text).mask(text.str.fullmatch(_GRADE), text)
-    signs = text.str.replace("≤", "<=").str.replace("≥", ">=").str.extract("^([<>]=?)")[0].fillna(">=")
-    return plain, signs.where(plain != text, "").astype(str)
+    plain = without_bounds(text).mask(matches(text, _GRADE), text)
+    bounds = text[plain != text].str.replace("≤", "<=").str.replace("≥", ">=")
+    signs = bounds.str.extract("^([<>]=?)")[0].fillna(">=")  # 90+ has none
+    return plain, signs.astype(str).reindex(text.index, fill_value="")
 
 # %% ../../nbs/library/events/codes.ipynb #5b2361f8
-def read_results(column: pd.Series, table: TableReader, decimal: str | None) -> pd.DataFrame:
+def read_results(column: pd.Series, delimiter: str, decimal: str | None) -> pd.DataFrame:
     """For each cell: its `value` or NaN, and the `sign` of a bound and its `word`, each of which may be empty."""
     if column.dtype.kind in "iufb":
         return pd.DataFrame({"value": column.astype("float64"), "sign": "", "word": ""})
     positions, cells = distinct(column)
     text = as_text(cells)
-    typed = np.array([pd.api.types.is_number(cell) for cell in cells], dtype=bool)
-    written = text[~typed & ~text.str.upper().isin(MISSING_WORDS)]
+    typed = np.zeros(len(cells), bool) if holds_text(cells) else cells.map(pd.api.types.is_number).to_numpy(bool)
+    written = text[~typed & ~says_missing(text)]
     plain, signs = split_bounds(written)
-    numbers = _numbers(plain, str(column.name), decimal, table.delimiter)
+    numbers = _numbers(plain, str(column.name), decimal, delimiter)
     found = {
-        "value": pd.concat([numbers, cells[typed].astype(object).astype("float64")]).reindex(text.index),
+        "value": cells.where(typed).astype(object).astype("float64").fillna(numbers),
         "sign": signs[numbers.index].reindex(text.index, fill_value=""),
         "word": written.drop(numbers.index).str.casefold().reindex(text.index, fill_value=""),
     }
@@ -325,10 +408,10 @@ def with_suffixes(codes: pd.Series, suffixes: pd.Series, before: str = "", after
 def check_words(codes: pd.Series, words: pd.Series) -> None:
     """Refuse results in words that are too varied to be categories."""
     pairs = pd.DataFrame({"code": codes, "word": words})[words != ""].drop_duplicates()
-    extra = pairs.groupby("code", observed=True).cumcount() >= MAX_WORDS
+    extra = pairs.groupby("code", observed=True).cumcount() >= _MAX_WORDS
     if extra.any():
         raise InputError(
-            f"One code has over {MAX_WORDS} different values that aren't numbers, such as "
+            f"One code has over {_MAX_WORDS} different values that aren't numbers, such as "
             f"{first_of(pairs['word'][extra])}. Blank any notes, and give each number a row of its own."
         )
 
@@ -351,7 +434,7 @@ def unit_names(units: pd.Series) -> pd.Series:
     """One spelling for each unit, and the empty string for none."""
     positions, values = distinct(units)
     text = as_text(values)
-    text = text.mask(text.str.upper().isin(MISSING_WORDS), "").str.lower().str.replace(" ", "")
+    text = text.mask(says_missing(text), "").str.lower().str.replace(" ", "")
     text = text.str.replace("µ|μ|mc(?=g|mol)", "u", regex=True).str.replace("10*", "10^")
     return spread(text.replace(_EQUAL_UNITS), positions, units.index)
 
@@ -372,7 +455,8 @@ def result_codes(
     """The codes, each joined to whatever of its result isn't a number."""
     if units is not None:
         codes = with_suffixes(codes, unit_names(units).where(results["word"] == "", ""), " [", "]")
-    codes = with_suffixes(codes, above.map({True: ">", False: ""}).astype(str))
+    if above.any():
+        codes = with_suffixes(codes, above.map({True: ">", False: ""}).astype(str))
     return with_suffixes(codes, results["word"], "=")
 
 # %% ../../nbs/library/events/codes.ipynb #8870af04
@@ -386,7 +470,7 @@ def _parse_texts(column: pd.Series) -> pd.DataFrame:
     """What each cell of a database says."""
     positions, cells = distinct(column)
     text = as_text(cells).str.lower().str.replace(_AFTER_A_SENTENCE, r"\1", regex=True)
-    text = text.mask(text.str.upper().isin(MISSING_WORDS - {"NONE"}) | text.str.fullmatch("_+"), "")
+    text = text.mask(says_missing(text, MISSING_WORDS - {"NONE"}) | matches(text, "_+"), "")
     text = text.str.replace("^greater than ", ">", regex=True).str.replace("^less than ", "<", regex=True)
     text = text.mask(text.str.fullmatch(r"[<>= ]*\d{1,3}(?:,\d{3})+(?:\.\d+)?"), text.str.replace(",", ""))
     with_unit = text.str.extract(_NUMBER_AND_UNIT).mask(pd.to_numeric(text, errors="coerce").notna(), axis=0)

@@ -20,11 +20,11 @@ import torch
 from torch import Tensor
 
 from .._arguments import warning_once, whole_number
+from .._datasets.inputs import KEYS, Covariates, check_covariates, covariates_at
 from .._encoder.model import tensors_under
 from .._events.codes import records_death
-from .._events.cohorts import KEYS, Covariates, TableSource, check_covariates, covariates_at
-from .._events.events import check_events, subject_keys
-from .._events.outcomes import dead_by
+from .._events.cohorts import TableSource
+from .._events.events import check_events, dead_by, subject_keys
 from cycle_repr._generation.layout import (
     Layout,
     about_covariates,

@@ -27,19 +27,11 @@ from sklearn.model_selection import BaseCrossValidator
 from torch import Tensor
 
 from .._arguments import one_of, warning_once, whole_number
+from .._datasets.inputs import Covariates, check_covariates, covariates_at
 from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, embed
-from cycle_repr._events.cohorts import (
-    Covariates,
-    TableSource,
-    When,
-    check_cohort,
-    check_covariates,
-    covariates_at,
-    read_labels,
-)
-from .._events.events import check_events, number_subjects, subject_keys
-from .._events.outcomes import refuse_the_dead
+from .._events.cohorts import TableSource, When, check_cohort, read_labels
+from .._events.events import check_events, number_subjects, refuse_the_dead, subject_keys
 from .._io.values import check_times
 from .explaining import base_log_odds, contributions, plot_timeline, summed
 from cycle_repr._risk.model import (

@@ -27,8 +27,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from .._datasets.inputs import KEYS
 from .._events.codes import ICD9, ICD10
-from .._events.cohorts import KEYS
 from .._io.values import MISSING_WORDS, cell_text, text_column, without_bounds
 from .._tables.people import OTHER
 from ..errors import InputError

@@ -10,209 +10,320 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, tzinfo
-from typing import Any
+from datetime import datetime, tzinfo
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from pandas.api.extensions import ExtensionArray
 from pandas.tseries.api import guess_datetime_format
 
-from .._io.file_formats import TableReader, naming, open_table
+from .._io.file_formats import TableReader, naming, open_table, without_blanks
 from cycle_repr._io.values import (
     EARLIEST_COMPACT_DATE,
     MISSING_WORDS,
     MONTH,
     SPREADSHEET_ERROR,
-    ZONED,
+    are_whole,
     as_numbers,
     as_text,
-    decimal_marks,
+    check_decimal,
+    contains_mark,
     distinct,
     first_of,
+    first_rows,
+    holds_text,
     is_number,
-    parse_times,
+    matches,
+    parse_zoned_times,
+    says_missing,
+    settle_decimal_mark,
     spread,
+    text_column,
+    time_kind,
+    to_arrow,
+    to_dates,
+    to_numbers,
+    with_plain_digits,
     with_signs,
     without_bounds,
 )
 from .kinds import ID_NAME, Names, named_columns, natively
 from ..errors import InputError
 
-# %% ../../nbs/library/tables/cells.ipynb #04e9a13c
+# %% ../../nbs/library/tables/cells.ipynb #27dd7bd3
 _DATE = (
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?\W?{MONTH}\W?\d\d(?:\d\d)?|{MONTH}\.? \d\d?,? \d{{4}})(?:$|[ t,:])"
+    r"(?i:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
+    rf"|\d\d?\W?{MONTH}\W?\d\d(?:\d\d)?|{MONTH}\.? \d\d?,? \d{{4}})(?:[ Tt,:].*)?"
 )
 
-# %% ../../nbs/library/tables/cells.ipynb #349b5836
-def _as_dates(name: str, values: pd.Series, date_format: str | None) -> pd.Series:
-    try:
-        return parse_times(values, name, date_format)
-    except InputError as error:
-        raise InputError(f"{error} If these are not dates, name the column in text=.") from error
 
-# %% ../../nbs/library/tables/cells.ipynb #a8d45d4c
-def _typed(name: str, text: pd.Series, mark: str | None, date_format: str | None) -> pd.Series | None:
-    """A column's distinct values as numbers or dates, or None if they are text."""
-    if date_format and pd.to_datetime(text, format=date_format, errors="coerce", utc=True).isna().any():
-        date_format = None  # it is for other columns
-    if mark and not date_format:
-        return as_numbers(text, mark)
-    if not date_format and not text.str.lower().str.match(_DATE).all():
-        return None
-    dates = _as_dates(name, text, date_format)
-    return dates.dt.tz_localize("UTC") if text.str.contains(ZONED).all() else dates
+_BLANK = f"|{SPREADSHEET_ERROR}"
 
-# %% ../../nbs/library/tables/cells.ipynb #64562be9
-def _with_compact_dates(name: str, column: pd.Series) -> pd.Series:
-    if column.dtype.kind not in "iuf" or ID_NAME.search(name):
-        return column
-    numbers = column.to_numpy("float64", na_value=np.nan)
-    if not ((numbers >= EARLIEST_COMPACT_DATE) & (numbers <= 1e14)).any() or np.isinf(numbers).any():
-        return column
-    times = _as_dates(name, column, None)
-    return times if times.dtype.kind == "M" else column
+
+class _Spellings(NamedTuple):
+    """What some distinct cells look like."""
+
+    text: pa.Array  # without padding, and null for a blank or a spreadsheet's error
+    plain: pa.Array  # with a bound or a negative in brackets respelled as a plain number
+    point: NDArray[np.bool_]  # `plain` is a number with a decimal point
+    comma: NDArray[np.bool_]  # or with a decimal comma
+    missing: NDArray[np.bool_]
+    bracketed: NDArray[np.bool_]
+    bound: NDArray[np.bool_]
+    date: NDArray[np.bool_]
+
+# %% ../../nbs/library/tables/cells.ipynb #c68e1047
+def _classify(cells: pa.Array) -> _Spellings:
+    text = pc.utf8_trim_whitespace(cells)
+    point = is_number(text, ".")
+    comma = is_number(text, ",")
+    other = ~(point | comma)
+    written = with_plain_digits(text.filter(other).to_pandas())
+    signed = with_signs(written)
+    plain = without_bounds(signed)
+    point[other] = is_number(plain, ".")
+    comma[other] = is_number(plain, ",")
+
+    def among_all(flags: ArrayLike) -> NDArray[np.bool_]:
+        found = np.zeros(len(text), dtype=bool)
+        found[other] = flags
+        return found
+
+    blank = among_all(matches(written, _BLANK))
+    respelled = pa.array(plain.to_numpy(object), text.type)
+    return _Spellings(
+        text=pc.if_else(blank, None, text),
+        plain=pc.replace_with_mask(text, pa.array(other), respelled),
+        point=point,
+        comma=comma,
+        missing=blank | among_all(says_missing(written)),
+        bracketed=among_all(signed != written),
+        bound=among_all(plain != signed),
+        date=among_all(matches(written, _DATE)),
+    )
+
+# %% ../../nbs/library/tables/cells.ipynb #74d025b5
+@dataclass(frozen=True)
+class _Column:
+    """A column of a text file or a workbook, as its distinct cells."""
+
+    name: str
+    index: pd.Index  # the rows' numbers
+    positions: NDArray[np.integer]  # of each row's cell among the distinct ones
+    cells: _Spellings
+
+    def texts(self, chosen: NDArray[np.bool_]) -> pd.Series:
+        """Some of the distinct cells, each indexed by the first row that has it."""
+        rows = self.index[first_rows(self.positions)[chosen]]
+        return self.cells.text.filter(chosen).to_pandas().set_axis(rows).rename(self.name)
+
+    def fits(self, mark: str) -> NDArray[np.bool_]:
+        """Which distinct cells are numbers with that decimal mark."""
+        cells = self.cells
+        exact = (cells.point | cells.comma) & ~cells.bound
+        are_labels = not exact.any() or cells.bracketed[~cells.missing].all()
+        return (cells.point if mark == "." else cells.comma) & (not are_labels)
+
+# %% ../../nbs/library/tables/cells.ipynb #339326bc
+def _distinct_cells(column: pd.Series, decimal: str | None) -> tuple[NDArray[np.integer], pa.Array]:
+    if holds_text(column):
+        encoded = pc.dictionary_encode(pa.chunked_array(to_arrow(column)).combine_chunks())
+        return encoded.indices.to_numpy(), encoded.dictionary
+    positions, values = distinct(column)
+    text = as_text(values)
+    exact = text.str.replace(r"(\.\d{3})$", r"\g<1>0", regex=True).str.replace(".", decimal or ".")
+    is_float = [isinstance(value, float) for value in values]
+    return positions, pa.array(text.mask(is_float, exact).tolist(), pa.large_string())
+
+# %% ../../nbs/library/tables/cells.ipynb #81688518
+def _columns_of(cells: Mapping[str, pd.Series], decimal: str | None) -> list[_Column]:
+    encoded = [_distinct_cells(column, decimal) for column in cells.values()]
+    spellings = _classify(pa.concat_arrays([texts for _, texts in encoded])) if cells else ()
+    columns = []
+    start = 0
+    for (name, column), (positions, texts) in zip(cells.items(), encoded, strict=True):
+        own = _Spellings(*(part[start : start + len(texts)] for part in spellings))
+        columns.append(_Column(name, column.index, positions, own))
+        start += len(texts)
+    return columns
 
 # %% ../../nbs/library/tables/cells.ipynb #ba8a02f5
 _FEW_VALUES = 10
 _COMMON_WORDS = 5  # cells, and a tenth of the column
 
 
-def _refuse_strays(name: str, text: pd.Series, counts: pd.Series) -> None:
-    """Raise `InputError` if a column's distinct values, each in `counts` rows, have a word among numbers or dates."""
-    fits = [("numbers", is_number(text, mark)) for mark in ".,"] + [("dates", text.str.lower().str.match(_DATE))]
-    what, fit = max(fits, key=lambda pair: counts[pair[1]].sum())
-    words = counts[~fit].sum()
-    are_codes = (~fit).sum() > 1 and text[~fit].str.fullmatch(r"[A-Z][0-9][0-9.]+").all()
-    if not words or are_codes or text.str.fullmatch(r"0[0-9]+").any():
+def _holds_codes(words: pd.Series) -> bool:
+    return bool(matches(words, r"0\d+").any() or (len(words) > 1 and matches(words, r"[A-Z]\d[\d.]+").all()))
+
+
+def _refuse_strays(column: _Column) -> None:
+    """Raise `InputError` if a column has a word among its numbers or dates."""
+    given = ~column.cells.missing
+    kinds = [("numbers", column.fits(".")), ("numbers", column.fits(",")), ("dates", column.cells.date)]
+    if any(fit[given].all() for _, fit in kinds) or not any(fit.any() for _, fit in kinds):
         return
-    if len(text) <= _FEW_VALUES:
-        stray = 2 * words < counts.sum() and words < max(_COMMON_WORDS, counts.sum() / 10)
+    counts = np.bincount(column.positions)
+    kind, fit = max(kinds, key=lambda pair: counts[pair[1]].sum())
+    is_word = given & ~fit
+    word_rows, rows = counts[is_word].sum(), counts[given].sum()
+    if given.sum() <= _FEW_VALUES:
+        stray = word_rows < rows / 2 and word_rows < max(_COMMON_WORDS, rows / 10)
     else:
-        stray = 2 * words < counts.sum() or fit.mean() > 0.5
-    if stray:
+        stray = word_rows < rows / 2 or fit[given].mean() > 0.5
+    if stray and not _holds_codes(column.texts(is_word)):
         raise InputError(
-            f"Column {name!r} is mostly {what}, but has {first_of(text[~fit])}. Mend or blank it, or delete a row of "
-            "units. If that row is the header, pass skip_rows=. To keep the column as it is spelled, name it in text=."
+            f"Column {column.name!r} is mostly {kind}, but has {first_of(column.texts(is_word))}. Mend or blank it, or "
+            "delete a row of units. If that row is the header, pass skip_rows=. To keep the column as it is spelled, "
+            "name it in text=."
         )
 
-# %% ../../nbs/library/tables/cells.ipynb #79bab7b4
-_NUMBER_OR_DATE = f"(?i)^[^a-z]*[0-9\uff10-\uff19]|{MONTH}[^a-z]*[0-9]"  # a column without such a cell is plain text
+# %% ../../nbs/library/tables/cells.ipynb #0028788f
+def _decimal_marks(columns: Sequence[_Column], decimal: str | None, delimiter: str) -> dict[str, str]:
+    """The decimal mark of each column that holds only numbers."""
+    possible = {}
+    for column in columns:
+        given = ~column.cells.missing
+        possible[column.name] = [mark for mark in decimal or ".," if given.any() and column.fits(mark)[given].all()]
+    marks = {name: fitting[0] for name, fitting in possible.items() if len(fitting) == 1}
+    evident = set(marks.values())
+    for column in (column for column in columns if len(possible[column.name]) == 2):
+        marked = contains_mark(column.cells.plain) & ~column.cells.missing
+        advice = "; or, if these are labels, name the column in text="
+        marks[column.name] = (
+            settle_decimal_mark(column.texts(marked), evident, delimiter, advice) if marked.any() else "."
+        )
+    return marks
+
+# %% ../../nbs/library/tables/cells.ipynb #cd0d8191
+def _number_values(column: _Column, mark: str) -> NDArray[np.number] | ExtensionArray:
+    """Each row's number. Integers with missing values stay integers."""
+    missing = column.cells.missing
+    known = to_numbers(column.cells.plain.filter(~missing), mark)
+    numbers = np.full(len(missing), np.nan if known.dtype.kind == "f" else 0)
+    numbers[~missing] = known
+    if known.dtype.kind == "i" and missing.any():
+        return pd.arrays.IntegerArray(numbers[column.positions], missing[column.positions])
+    return numbers[column.positions]
+
+# %% ../../nbs/library/tables/cells.ipynb #349b5836
+def _as_dates(name: str, values: pd.Series, date_format: str | None) -> pd.Series:
+    try:
+        return parse_zoned_times(values, name, date_format, durations=False)
+    except InputError as error:
+        raise InputError(f"{error} If these are not dates, name the column in text=.") from error
 
 
-@dataclass(frozen=True)
-class _Distinct:
-    """A column's distinct values, indexed by their first rows."""
+def _date_values(column: _Column, date_format: str | None) -> ExtensionArray:
+    texts = column.texts(np.ones_like(column.cells.missing))
+    return _as_dates(column.name, texts, date_format).array.take(column.positions)
 
-    positions: NDArray[np.intp]  # of each row's value
-    text: pd.Series
-    given: pd.Series  # those that aren't missing, respelled as plain numbers where they are such
+# %% ../../nbs/library/tables/cells.ipynb #74133600
+def _fits_format(column: _Column, date_format: str, holds_numbers: bool) -> bool:
+    """Whether the user's `date_format` is meant for this column."""
+    if holds_numbers and not re.fullmatch(r"(%.|\.)+", date_format):  # but %y%m%d could spell them
+        return False
+    texts = column.cells.text.filter(~column.cells.missing).to_pandas()
+    return not (to_dates(texts[:1], date_format).hasnans or to_dates(texts, date_format).hasnans)
 
-
-def _distinct(name: str, column: pd.Series, decimal: str | None, keep: bool) -> _Distinct:
-    positions, values = distinct(column)
-    text = as_text(values)
-    text = text.mask(text.str.fullmatch(SPREADSHEET_ERROR), "")
-    if keep or not text.str.contains(_NUMBER_OR_DATE).any():
-        return _Distinct(positions, text, text[:0])
-    given = text[~text.str.upper().isin(MISSING_WORDS)]
-    if values.dtype == object:  # a workbook's number 1.234 is spelled 1.2340, which can't be taken for 1234
-        exact = given.str.replace(r"(\.\d{3})$", r"\g<1>0", regex=True).str.replace(".", decimal or ".")
-        given = given.mask(values[given.index].map(pd.api.types.is_float).astype(bool), exact)
-    given = with_signs(given)
-    if (is_number(given, ".") | is_number(given, ",")).any():
-        given = without_bounds(given)
-    _refuse_strays(name, given, pd.Series(np.bincount(positions), text.index)[given.index])
-    return _Distinct(positions, text, given)
-
-# %% ../../nbs/library/tables/cells.ipynb #7face546
-def _values(name: str, column: _Distinct, mark: str | None, date_format: str | None) -> pd.Series:
-    """What each distinct value stands for. Integers with missing values stay integers."""
-    typed = _typed(name, column.given, mark, date_format) if len(column.given) else None
-    if typed is None:
-        return column.text.mask(column.text == "")
+# %% ../../nbs/library/tables/cells.ipynb #f1aeb9e8
+def _log_respellings(column: _Column) -> None:
     log = logging.getLogger(__name__)
-    bounds = column.text[column.text != without_bounds(column.text)]
-    if len(bounds):
-        log.info("In column %r, %s is read as its bound.", name, first_of(bounds))
-    words = sorted(set(column.text.drop(typed.index)) - {""})
-    if words:
-        log.info("In column %r, %s is read as missing.", name, " or ".join(words))
-    if len(typed) < len(column.text) and typed.dtype == "int64":
-        typed = typed.astype("Int64")
-    return typed.reindex(column.text.index)
+    if not log.isEnabledFor(logging.INFO):
+        return
+    if column.cells.bound.any():
+        log.info("In column %r, %s is read as its bound.", column.name, first_of(column.texts(column.cells.bound)))
+    words = column.texts(column.cells.missing).dropna()
+    if len(words):
+        log.info("In column %r, %s is read as missing.", column.name, " or ".join(sorted(set(words))))
 
-# %% ../../nbs/library/tables/cells.ipynb #6eb5f2d9
-def _plain_numbers(column: pd.Series) -> pd.Series | None:
-    """A text column as numbers, or None unless every cell is blank or plainly a number."""
-    cells = pa.array(column)
-    plain = r"^(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?)?$"
-    for part in (cells[:100], cells):  # most other columns fail early
-        if not pc.all(pc.match_substring_regex(part, plain)).as_py():
-            return None
-    given = pc.if_else(pc.equal(cells, ""), None, cells)
-    if given.null_count == len(given):
+# %% ../../nbs/library/tables/cells.ipynb #71039880
+def _text_values(column: pd.Series) -> ExtensionArray:
+    text = pc.utf8_trim_whitespace(to_arrow(column if holds_text(column) else text_column(column)))
+    return pc.if_else(matches(text, _BLANK), None, text).to_pandas().array
+
+# %% ../../nbs/library/tables/cells.ipynb #ecb6240e
+def _values(column: _Column, mark: str | None, date_format: str | None) -> NDArray[np.number] | ExtensionArray | None:
+    """Each row's number or date, or None if the column is text."""
+    given = ~column.cells.missing
+    if not given.any():
         return None
-    if not pc.any(pc.match_substring(cells, ".")).as_py():
-        numbers = given.cast(pa.int64()).to_pandas(
-            types_mapper=(lambda _: pd.Int64Dtype()) if given.null_count else None
-        )
-    elif pc.any(pc.match_substring_regex(cells[:1000], r"^-?0\.|[0-9]{4}\.|\.(?:[0-9]{1,2}|[0-9]{4,})$")).as_py():
-        numbers = given.cast(pa.float64()).to_pandas()
+    if date_format and _fits_format(column, date_format, holds_numbers=bool(mark)):
+        values = _date_values(column, date_format)
+    elif mark:
+        values = _number_values(column, mark)
+    elif column.cells.date[given].all():
+        values = _date_values(column, None)
     else:
         return None
-    return pd.Series(numbers.array, column.index, copy=False)
+    _log_respellings(column)
+    return values
 
 # %% ../../nbs/library/tables/cells.ipynb #3bcd2cac
-def _workbook_column(column: pd.Series) -> pd.Series | None:
+def _workbook_column(cells: pd.Series) -> pd.Series | None:
     """A workbook's column in its own type, or None if it has text."""
-    column = column.mask(column == "").infer_objects()
-    known = column.dropna()
-    if column.dtype.kind == "f" and len(known) and ((known % 1 == 0) & (known.abs() < 2**53)).all():
+    column = without_blanks(cells)
+    if column.dtype.kind == "f" and column.count() and are_whole(column):
         return column.astype("Int64" if column.hasnans else "int64")
     return None if column.dtype.kind in "OT" else column
 
-# %% ../../nbs/library/tables/cells.ipynb #a48ba6bd
-def _from_cells(
+# %% ../../nbs/library/tables/cells.ipynb #1fd37e10
+def _from_grid(
     cells: pd.DataFrame, table: TableReader, keep: Collection[str], decimal: str | None, date_format: str | None
-) -> dict[str, pd.Series]:
-    columns = {}
-    rest = {}
-    digits_are_dates = date_format is not None and re.fullmatch(r"(%.|\.)+", date_format)  # as with %y%m%d
-    for name, column in cells.items():
-        ready = None
-        if name not in keep and table.kind == "workbook":
-            ready = _workbook_column(column)
-        elif name not in keep and decimal != "," and not digits_are_dates:
-            ready = _plain_numbers(column)
-        if ready is None:
-            rest[name] = _distinct(name, column, decimal, name in keep)
-        else:
-            columns[name] = ready
-    has_points = table.kind == "text" and any(column.dtype.kind == "f" for column in columns.values())
-    given = {name: column.given for name, column in rest.items() if len(column.given)}
-    advice = "; or, if these are labels, name the column in text="
-    marks = decimal_marks(given, decimal, table.delimiter, advice, seen="." if has_points else "")
-    for name, column in rest.items():
-        columns[name] = spread(_values(name, column, marks.get(name), date_format), column.positions, cells.index)
-    return {name: columns[name] for name in cells}
+) -> pd.DataFrame:
+    """The cells of a text file or a workbook with their types. The columns to `keep` stay text."""
+    spelled = dict(cells.items())
+    values = {}
+    if table.kind == "workbook":
+        values = {name: _workbook_column(column) for name, column in spelled.items() if name not in keep}
+    untyped = {name: column for name, column in spelled.items() if name not in keep and values.get(name) is None}
+    columns = _columns_of(untyped, decimal)
+    for column in columns:
+        _refuse_strays(column)
+    marks = _decimal_marks(columns, decimal, table.delimiter)
+    values |= {column.name: _values(column, marks.get(column.name), date_format) for column in columns}
+    values |= {name: _text_values(column) for name, column in spelled.items() if values.get(name) is None}
+    return pd.DataFrame({name: values[name] for name in spelled}, cells.index)
+
+# %% ../../nbs/library/tables/cells.ipynb #263b54f5
+_LATEST_COMPACT_TIME = 9999_12_31_23_59_59
+
+
+def _compact_date_columns(table: pd.DataFrame, keep: Collection[str]) -> dict[str, pd.Series]:
+    """The columns whose numbers spell dates, as dates."""
+    found = {}
+    for name, column in table.items():
+        if column.dtype.kind not in "iuf" or name in keep or ID_NAME.search(name):
+            continue
+        numbers = column.to_numpy("float64", na_value=np.nan)
+        if ((numbers >= EARLIEST_COMPACT_DATE) & (numbers <= _LATEST_COMPACT_TIME)).any() and not np.isinf(
+            numbers
+        ).any():
+            found[name] = _as_dates(name, column, None)
+    return {name: times for name, times in found.items() if time_kind(times) == "dates"}
 
 # %% ../../nbs/library/tables/cells.ipynb #37694ead
+_YEARS = (1900, 2100)  # between which a lone number is a likely name
+
+
 def _refuse_data_as_header(table: pd.DataFrame) -> None:
-    numeric = pd.Series([name for name, kind in table.dtypes.items() if kind.kind in "iuf"], dtype=str)
-    names = pd.to_numeric(numeric.str.replace(",", "."), errors="coerce")
-    if names.empty or names.isna().any():
+    names = pd.Series([name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"], dtype=str)
+    numbers = pd.to_numeric(names.str.replace(",", "."), errors="coerce")
+    if numbers.empty or numbers.hasnans:
         return
-    rising = (names.diff()[1:] > 0).all() if len(names) > 1 else names[0] == 0 or 1900 <= names[0] <= 2100
-    if not rising or any(table[name].isin([name]).any() for name in table.select_dtypes(str)):
+    if len(numbers) > 1:
+        are_names = numbers.is_monotonic_increasing and numbers.is_unique
+    else:
+        are_names = numbers[0] == 0 or numbers.between(*_YEARS).all()
+    if not are_names or any(holds_text(column) and column.isin([name]).any() for name, column in table.items()):
         raise InputError(
-            f"The header is like a row of data: it names a column of numbers {numeric[0]!r}. Add a header, or rename "
+            f"The header is like a row of data: it names a column of numbers {names[0]!r}. Add a header, or rename "
             "that column."
         )
 
@@ -225,20 +336,18 @@ def with_types(
     cells: pd.DataFrame | None = None,  # by default `table.spelled()`
 ) -> pd.DataFrame:
     """`read_table`, for a table that is open already."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+    check_decimal(decimal)
     if date_format is not None and not re.search("%[mbBj]", date_format):
         raise InputError(f"date_format={date_format!r} is not a pattern such as '%d/%m/%Y'.")
     cells = table.spelled() if cells is None else cells
-    is_grid = table.kind in ("text", "workbook")
     with naming(table.name):
         keep = {str(name) for name in named_columns(text, cells, "text")}
-        columns = _from_cells(cells, table, keep, decimal, date_format) if is_grid else dict(cells.items())
-        columns |= {name: _with_compact_dates(name, column) for name, column in columns.items() if name not in keep}
-        typed = pd.DataFrame(columns).reset_index(drop=True)
-        if is_grid:
+        typed = _from_grid(cells, table, keep, decimal, date_format) if table.is_grid else cells.copy()
+        for name, dates in _compact_date_columns(typed, keep).items():
+            typed[name] = dates
+        if table.is_grid:
             _refuse_data_as_header(typed)
-    return typed
+    return typed.set_axis(pd.RangeIndex(len(typed)))
 
 # %% ../../nbs/library/tables/cells.ipynb #8a42d25c
 def read_table(
@@ -257,7 +366,7 @@ def read_table(
     return with_types(table, text, decimal, date_format)
 
 # %% ../../nbs/library/tables/cells.ipynb #c4d217db
-def _plainly(number: Any) -> str:
+def _plainly(number: object) -> str:
     return np.format_float_positional(number, trim="-") if isinstance(number, float) else str(number)
 
 # %% ../../nbs/library/tables/cells.ipynb #bf428858
@@ -270,17 +379,25 @@ def _spell_numbers(values: pd.Series, examples: pd.Series) -> pd.Series:
     text = [f"{value:.{places}f}" if places else _plainly(value) for value in values.tolist()]
     return pd.Series(text, values.index, dtype=str).str.replace(".", mark)
 
-# %% ../../nbs/library/tables/cells.ipynb #c064e8c7
+# %% ../../nbs/library/tables/cells.ipynb #e27830cd
 _SHORT_YEARS = [mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"))]
+
+
+def _date_patterns(example: str) -> list[str]:
+    """The patterns that a date may have been written with."""
+    with warnings.catch_warnings(action="ignore"):  # that a date doesn't have the order asked for
+        guesses = [guess_datetime_format(example, dayfirst) for dayfirst in (False, True)]
+    return [*filter(None, guesses), *_SHORT_YEARS]
 
 
 def _spell_dates(values: pd.Series, examples: pd.Series, date_format: str | None) -> pd.Series:
     """`values` as text, given some spellings by value."""
-    with warnings.catch_warnings(action="ignore"):  # that a date doesn't have the order asked for
-        guesses = [guess_datetime_format(text, dayfirst) for text in examples[:1] for dayfirst in (False, True)]
-    for pattern in filter(None, [date_format, *guesses, *_SHORT_YEARS] if len(examples) else [date_format]):
-        parsed = pd.to_datetime(examples, format=pattern, errors="coerce", utc=True)
-        if list(parsed) == list(pd.to_datetime(examples.index, utc=True)):
+    patterns = [date_format] if date_format else []
+    if len(examples):
+        patterns += _date_patterns(examples.iloc[0])
+    known = pd.to_datetime(examples.index, utc=True).tz_localize(None)
+    for pattern in patterns:
+        if list(to_dates(examples, pattern)) == list(known):
             return values.dt.strftime(pattern)
     return values.astype(str)
 
@@ -315,10 +432,11 @@ def fill_column(cells: pd.Series, typed: pd.Series, values: pd.Series, date_form
     return column.infer_objects() if is_rounded else column.astype(cells.dtype)
 
 # %% ../../nbs/library/tables/cells.ipynb #232f8632
-def _spell_cell(value: Any) -> str:
+def _spell_cell(value: object) -> str:
     """A workbook's cell as text. Its dates are times at midnight."""
-    is_date = isinstance(value, datetime) and value.time() == time()
-    return value.date().isoformat() if is_date else _plainly(value)
+    if isinstance(value, datetime) and value.time() == datetime.min.time():
+        return value.date().isoformat()
+    return _plainly(value)
 
 # %% ../../nbs/library/tables/cells.ipynb #b25f8140
 def as_stored(cells: pd.Series, typed: pd.Series, suffix: str) -> pd.Series:
@@ -436,15 +554,13 @@ def _parsed(values: pd.Series, holds: str) -> pd.Series:
     if holds == "durations":
         return pd.to_timedelta(text[~is_number(text, ".")], errors="coerce").dropna()  # a bare number has no unit
     if holds == "numbers":
-        text = text.str.lower().replace({"true": "1", "false": "0"}).str.replace(r"^0+(?=\d)", "", regex=True)
+        text = text.str.lower().replace({"true": "1", "false": "0"}).str.replace(r"^0+(\d)", r"\1", regex=True)
         return as_numbers(text[is_number(text, ".")], ".")
     try:
-        dates = parse_times(text).dropna()
+        dates = parse_zoned_times(text, durations=False).dropna()
     except InputError:
-        return text[:0]
-    if dates.dtype.kind != "M":
-        return text[:0]
-    return dates.dt.tz_localize("UTC") if text[dates.index].str.contains(ZONED).all() else dates
+        return text.iloc[:0]
+    return dates if time_kind(dates) == "dates" else text.iloc[:0]
 
 # %% ../../nbs/library/tables/cells.ipynb #ba0bfef8
 def _converted(column: pd.Series, holds: str) -> pd.Series:
@@ -455,18 +571,29 @@ def _converted(column: pd.Series, holds: str) -> pd.Series:
     converted[parsed.index] = parsed.astype(object)
     return spread(converted, positions, column.index)
 
-# %% ../../nbs/library/tables/cells.ipynb #54f38a3d
+# %% ../../nbs/library/tables/cells.ipynb #05bc4aa0
+def _standard_floats(numbers: pd.Series, real: pd.Series) -> pd.Series:
+    is_single = real.dtype.kind == "f" and real.dtype.itemsize == 4
+    if is_single and numbers.abs().max() < np.finfo("float32").max:
+        numbers = numbers.astype("float32")
+    if numbers.dtype.itemsize < 8:
+        numbers = numbers.astype(str).astype(object).astype(float)
+    return numbers.astype("int64") if are_whole(numbers) else numbers
+
+# %% ../../nbs/library/tables/cells.ipynb #9948f52d
 def _standard(column: pd.Series, real: pd.Series) -> pd.Series:
-    if _zone(column) is not None and (zone := _zone(real)) is not None and _zone(column) != zone:
-        return pd.to_datetime(column, utc=True).dt.tz_convert(zone)
-    if _zone(column) is not None or (native := natively(column)) is None:
+    """`column` in the one form of its kind."""
+    zone, real_zone = _zone(column), _zone(real)
+    if zone is not None:
+        return column if real_zone in (None, zone) else pd.to_datetime(column, utc=True).dt.tz_convert(real_zone)
+    native = natively(column)
+    if native is None:
         return column.astype(bool) if _holds(column) == "booleans" and not column.hasnans else column
     if native.dtype.kind == "f":
-        if real.dtype.kind == "f" and real.dtype.itemsize == 4 and native.abs().max() < 3e38:
-            native = native.astype("float32")
-        native = native if native.dtype.itemsize == 8 else native.astype(str).astype(object).astype(float)
-        native = native.astype("int64") if ((native.abs() < 2**53) & (native.round() == native)).all() else native
-    return (native.astype("Int64") if native.dtype.kind == "i" and column.hasnans else native).reindex(column.index)
+        native = _standard_floats(native, real)
+    if native.dtype.kind == "i" and column.hasnans:
+        native = native.astype("Int64")
+    return native.reindex(column.index)
 
 # %% ../../nbs/library/tables/cells.ipynb #adbfda15
 def _respellings(known: pd.Series) -> dict[str, str]:
@@ -480,7 +607,8 @@ def _respellings(known: pd.Series) -> dict[str, str]:
 
 # %% ../../nbs/library/tables/cells.ipynb #329e40a0
 def _as_labels(column: pd.Series, real: pd.Series) -> pd.Series:
-    (positions, values) = distinct(column)
+    """`column`, with each value spelled as the label of `real` that it stands for."""
+    positions, values = distinct(column)
     holds = _holds(column)
     known = pd.Series(sorted(as_text(distinct(real)[1].dropna()), key=len, reverse=True), dtype=str)
     labels = [value if isinstance(value, str) else text for value, text in zip(values, as_text(values), strict=True)]
@@ -491,7 +619,7 @@ def _as_labels(column: pd.Series, real: pd.Series) -> pd.Series:
         keys = list(_standard(values, values))
         parsed = _parsed(known, holds)
         spelling = dict(zip(parsed, known[parsed.index], strict=True))  # of "007" and "7", the shorter
-    found = (spelling.get(*pair) for pair in zip(keys, labels, strict=True))
+    found = (spelling.get(key, label) for key, label in zip(keys, labels, strict=True))
     composed = [normalize("NFC", str(label)).replace("\xa0", " ") for label in found]  # however an accent is encoded
     spelled = pd.Series(composed, values.index, object, column.name)
     return spread(spelled.mask(values.isna(), None), positions, column.index)

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
-from cycle_repr._events.events import check_events
-from cycle_repr._events.outcomes import refuse_the_dead
+from cycle_repr._events.events import check_events, refuse_the_dead
 from cycle_repr._io import text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
