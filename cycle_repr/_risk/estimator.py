@@ -349,6 +349,7 @@ class RiskModel(Estimator):
         return pd.Series(risk, index, name="risk")
 
     @warning_once
+    @torch.inference_mode(False)
     def explain(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -367,6 +368,7 @@ class RiskModel(Estimator):
         return result
 
     @warning_once
+    @torch.inference_mode(False)
     def plot_explanation(
         self,
         events: pd.DataFrame,  # with the columns `subject`, `time` and `code`, as `read_events` returns them
@@ -449,6 +451,7 @@ class RiskModel(Estimator):
         description, tensors = pack_risk(self.encoder_, self.model_)
         return description | {"base": self.base_, "arguments": {"encoder": None}}, tensors
 
+    @torch.inference_mode(False)  # explanations take gradients through these weights
     def _unpack(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
         self.encoder_, self.model_ = unpack_risk(description, tensors, self.settings_, self.device)
         self.encoder = clone(self.encoder_)

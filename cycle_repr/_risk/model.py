@@ -532,7 +532,7 @@ class FittedRisk(Reader):
         for rows, visits in inputs.pasts.chunks(self.pretrained.nets.settings.caps, device):
             yield rows, RiskBatch(visits, send(inputs.head.features(rows), device)), network
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def of_networks(self, inputs: RiskInputs, device: torch.device) -> NDArray[np.float64]:
         """The networks' part of each row's log-odds."""
         logits = torch.empty(len(inputs.known), device=device)

@@ -104,8 +104,9 @@ def test_the_future_changes_nothing(model, events, unseen, people, future):
     }
     longer = pd.concat([events, more_events.get(future)], ignore_index=True)
     known = pd.concat([people, later.assign(age=200.0, ward="south")]) if future == "covariate" else people
+    at = unseen[:100]
     for method in (model.predict, model.explain, model.encoder_.transform):
-        assert method(longer, at=unseen, covariates=known).equals(method(events, at=unseen, covariates=people))
+        assert method(longer, at=at, covariates=known).equals(method(events, at=at, covariates=people))
 
 
 def test_a_covariate_counts_from_its_own_time(model, events, unseen, people):

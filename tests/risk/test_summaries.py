@@ -92,14 +92,15 @@ def shoppers(size, seed=0):
     return events, pd.concat(months, ignore_index=True)
 
 
-@pytest.mark.parametrize("tree_rounds", [1_500, 0])
-def test_risks_stay_level_as_histories_lengthen(tree_rounds):
+def test_risks_stay_level_as_histories_lengthen():
     events, cohort = shoppers(1_500)
     model, month = small_model(), cohort["prediction_time"].dt.month
-    model.settings |= {"tree_rounds": tree_rounds}
-    model.fit(events[events["time"] <= "2021-08-29"], cohort[month <= 8], progress=False)
     late = cohort[month >= 11]
-    assert model.predict(events, at=late).mean() == pytest.approx(late["label"].mean(), rel=0.1)
+    for tree_rounds in (1_500, 0):
+        model.settings |= {"tree_rounds": tree_rounds}
+        model.fit(events[events["time"] <= "2021-08-29"], cohort[month <= 8], progress=False)
+        assert model.predict(events, at=late).mean() == pytest.approx(late["label"].mean(), rel=0.1)
+        model.encoder = model.encoder_  # pretrained once
 
 
 @pytest.fixture(scope="module")
@@ -170,14 +171,22 @@ SHIFTS = {
     "'sex' is an unknown category in .* such as 'F'": lambda e, c: (e, c.replace({"sex": {"Female": "F"}})),
     "the covariate 'age' is around 2": lambda e, c: (e, c.assign(age=365 * c["age"])),
     "the covariate 'age' is missing in 100%": lambda e, c: (e, c.assign(age=np.nan)),
+    "the covariate 'sex' is missing in 100%": lambda e, c: (e, c.assign(sex=None)),
+    "100% of the codes are unknown": lambda e, c: (e.assign(code="new " + e["code"]), c),
 }
 
 
+@pytest.fixture(scope="module")
+def loaded(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    model.save(folder)
+    return RiskModel.load(folder)
+
+
 @pytest.mark.parametrize("message", SHIFTS)
-def test_a_shifted_batch_is_refused_by_name_even_by_a_loaded_model(model, stays, message, tmp_path):
-    model.save(tmp_path)
+def test_a_shifted_batch_is_refused_by_name_even_by_a_loaded_model(loaded, stays, message):
     events, cohort = SHIFTS[message](*stays)
-    loaded, given = RiskModel.load(tmp_path), {"at": cohort[500:560], "covariates": FACTS}
+    given = {"at": cohort[500:560], "covariates": FACTS}
     for method in (loaded.predict, loaded.explain):
         with pytest.raises(InputError, match=message):
             method(events, **given)
@@ -243,6 +252,7 @@ def test_rows_that_are_all_alike_get_the_share_of_cases():
     assert model.plot_explanation(events[:1]).axes
 
 
+@pytest.mark.filterwarnings("ignore:The caps leave out")
 def test_a_model_saved_without_trees_is_still_explained():
     folder = Path(__file__).parents[1] / "release" / "format1"
     model, events = RiskModel.load(folder / "RiskModel-default"), pd.read_parquet(folder / "simulated_events.parquet")
