@@ -7,7 +7,7 @@ __all__ = ['Covariates', 'KEYS', 'DATABASE_COVARIATES', 'check_covariates', 'cov
            'age_and_sex', 'open_covariates', 'read_covariates', 'read_cohort', 'covariates_of_rows',
            'with_cohort_columns', 'cohort_by_batch', 'in_parts', 'CovariatesByBatch']
 
-# %% ../../nbs/library/datasets/inputs.ipynb #42b75085
+# %% ../../nbs/library/datasets/inputs.ipynb #0190c5be
 import logging
 import os
 import warnings
@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._events.codes import is_death
 from .._events.cohorts import TableSource, check_absent_subjects, read_labels, refuse_rows
@@ -32,19 +33,30 @@ from cycle_repr._events.columns import (
     read_subjects,
     read_times,
 )
-from .._events.databases import Database, join_shards
+from .._events.databases import BATCH_ROWS, Database, join_shards
 from cycle_repr._events.events import (
     SPELL_IDS_ALIKE,
     is_respelled,
+    joint_key,
     loose_keys,
     number_subjects,
+    positions_in,
     search_after,
     subject_keys,
 )
 from .._events.known_formats import is_meds
 from .._events.reading import open_database, read_diagnoses, read_kinds
 from .._io.file_formats import TableReader, naming, open_table, tables_under
-from .._io.values import check_comparable, check_times, parse_zoned_times, text_column, time_kind, without_zone
+from cycle_repr._io.values import (
+    DATES,
+    DAY,
+    check_comparable,
+    check_times,
+    parse_zoned_times,
+    text_column,
+    time_kind,
+    without_zone,
+)
 from .._tables.cells import with_types
 from .._tables.kinds import Names
 from ..errors import InputError
@@ -54,7 +66,7 @@ Covariates: TypeAlias = pd.DataFrame | Sequence[str] | None
 KEYS = ("subject", "time")
 
 # %% ../../nbs/library/datasets/inputs.ipynb #3ed3f3d1
-def _from_cohort(names: Any, cohort: pd.DataFrame | None) -> pd.DataFrame:
+def _from_cohort(names: object, cohort: pd.DataFrame | None) -> pd.DataFrame:
     if not isinstance(names, list | tuple | pd.Index) or not all(isinstance(name, str) for name in names):
         raise InputError(
             f"covariates must be a DataFrame or a list of the cohort's columns, not {type(names).__name__}. "
@@ -63,9 +75,9 @@ def _from_cohort(names: Any, cohort: pd.DataFrame | None) -> pd.DataFrame:
     if cohort is None:
         raise InputError(f"covariates={list(names)} names columns of a cohort, and there is none. Give a DataFrame.")
     usable = [name for name in cohort if name not in (*KEYS, "prediction_time", "label", "sample_weight")]
-    wrong = [name for name in names if name not in usable]
-    if wrong:
-        raise InputError(f"The cohort has no covariate column {wrong[0]!r}. Its other columns are {usable[:40]}.")
+    for name in names:
+        if name not in usable:
+            raise InputError(f"The cohort has no covariate column {name!r}. Its other columns are {usable[:40]}.")
     return cohort[["subject", "prediction_time", *dict.fromkeys(names)]].drop_duplicates()
 
 # %% ../../nbs/library/datasets/inputs.ipynb #4258ba22
@@ -106,8 +118,7 @@ def _with_keys(table: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../nbs/library/datasets/inputs.ipynb #2d5e8c18
 def _refuse_respelled(subjects: pd.Index, events: pd.DataFrame) -> None:
-    known = subject_keys(events["subject"].drop_duplicates())
-    respelled = is_respelled(subjects, known)
+    respelled = is_respelled(subjects, subject_keys(events["subject"].unique()))
     refuse_rows(respelled, "The covariates spell a subject unlike the events", f"{SPELL_IDS_ALIKE}.")
 
 # %% ../../nbs/library/datasets/inputs.ipynb #8f4985c3
@@ -127,31 +138,33 @@ def check_covariates(
         check_comparable(keys["time"], "The covariates' times", events["time"])
     _refuse_respelled(keys["subject"], events)
     remedy = "Keep one." if "time" in keys else "Keep one, or add a column 'time' that says since when each holds."
-    refuse_rows(pd.DataFrame(keys).duplicated(), f"The covariates repeat a {' and '.join(keys)}", remedy)
+    refuse_rows(
+        pd.Index(joint_key(*keys.values())).duplicated(), f"The covariates repeat a {' and '.join(keys)}", remedy
+    )
     return pd.DataFrame(keys | {name: _checked_column(name, table[name]) for name in table if name not in KEYS})
 
 # %% ../../nbs/library/datasets/inputs.ipynb #99026f12
 def covariates_at(
     table: pd.DataFrame,  # from `check_covariates`
-    subjects: Any,  # (rows,)
-    times: Any,  # (rows,) of the events' kind
+    subjects: Iterable[object],  # (rows,)
+    times: ArrayLike,  # (rows,) of the events' kind
     *,
     warn: bool = True,  # of rows for which nothing is known
 ) -> pd.DataFrame:
     """The covariates that hold for each subject at each time, in the order given."""
     owner, keys = pd.factorize(table["subject"])
-    asked = keys.get_indexer(subject_keys(subjects))
+    asked = positions_in(keys, subject_keys(subjects))
     if len(asked) and (asked < 0).all():
         raise InputError(f"None of these subjects is among the covariates. {SPELL_IDS_ALIKE}.")
     row = asked
     if "time" in table and len(asked):
-        unit = "datetime64[us]" if time_kind(table["time"]) == "dates" else None
+        unit = DATES if time_kind(table["time"]) == "dates" else None
         since = np.asarray(table["time"], unit)
-        now = np.asarray(times, unit)
-        order = np.lexsort((since, owner))
-        latest = search_after(owner[order], since[order], asked, now) - 1
+        order = np.argsort(joint_key(owner, since))
+        latest = search_after(owner[order], since[order], asked, np.asarray(times, unit)) - 1
         row = np.where((latest >= 0) & (owner[order[latest]] == asked), order[latest], -1)
-    if warn and (lacking := int((row < 0).sum())):
+    lacking = (row < 0).sum()
+    if warn and lacking:
         message = f"{lacking:,} of {len(row):,} rows have no covariates up to their time, and get missing values."
         warnings.warn(message, stacklevel=4)
     return table.drop(columns=list(KEYS), errors="ignore").reset_index(drop=True).reindex(row).reset_index(drop=True)
@@ -252,7 +265,7 @@ def _times_of(at: pd.DataFrame) -> pd.DataFrame:
 def _visit_times(database: Database) -> pd.DataFrame:
     """The times of the visits that `read_events` gives, with any `include` or without."""
     with warnings.catch_warnings(action="ignore"):  # they are about the events, and `read_events` gives them
-        pieces = chain(read_diagnoses(database, RowCounts(), 1_000_000), read_kinds(database, None, RowCounts()))
+        pieces = chain(read_diagnoses(database, RowCounts(), BATCH_ROWS), read_kinds(database, None, RowCounts()))
         times = [piece.loc[~is_death(piece), ["subject", "time"]].drop_duplicates() for piece in pieces if len(piece)]
     if not times:
         raise InputError(f"The {database.form} data has no events at whose times to give an age. Pass at=.")
@@ -277,7 +290,7 @@ def age_and_sex(
     rows = rows[~rows.assign(subject=text_column(rows["subject"])).duplicated()]
     people = people.set_axis(subject_keys(people["subject"]))
     found = people[~people.index.duplicated()].reindex(subject_keys(rows["subject"])).set_axis(rows.index)
-    age = (without_zone(rows["time"]) - found["birth"]) / pd.Timedelta(days=365.25)
+    age = (without_zone(rows["time"]) - found["birth"]) / DAY / 365.25
     age = age.mask(age > _IMPOSSIBLE_AGE, age - _MIMIC_III_HIDDEN_AGE + _MIMIC_IV_HIDDEN_AGE)
     sex = text_column(found["sex"]).str.upper().replace({"FEMALE": "F", "MALE": "M"})
     rows = rows.assign(age=age, sex=sex.mask(sex == "")).sort_values(["subject", "time"], ignore_index=True)

@@ -10,7 +10,7 @@ __all__ = ['PUBLISHERS', 'TABLES', 'UCI_FILES', 'KAGGLE_PAGES', 'PANEL_FINGERPRI
            'data_folder', 'load_dataset', 'read_titles', 'find_titles', 'title_events', 'NeedsDownload',
            'load_text_model']
 
-# %% ../../nbs/library/datasets/public.ipynb #ab34746a
+# %% ../../nbs/library/datasets/public.ipynb #4f450d81
 import hashlib
 import io
 import json
@@ -19,11 +19,13 @@ import os
 import re
 import shutil
 import tempfile
+import time
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
@@ -89,6 +91,19 @@ def _show_terms_once(publisher: str) -> None:
             partial.write_text(PUBLISHERS[publisher].terms + "\n", encoding="utf-8")
 
 # %% ../../nbs/library/datasets/public.ipynb #ebd013a6
+_WAITS = (1, 2)  # seconds before each further try
+
+
+def _probe(downloader: pooch.HTTPDownloader, address: str) -> None:
+    """Raise `OSError` if the server can't be reached."""
+    for wait in _WAITS:
+        with suppress(OSError):
+            downloader(address, None, None, check_only=True)
+            return
+        time.sleep(wait)
+    downloader(address, None, None, check_only=True)
+
+
 def fetch(publisher: str, file: str, folder: Path) -> Path:
     """Download one of a publisher's files into `folder`, and return its path."""
     address = PUBLISHERS[publisher].address + file
@@ -97,9 +112,9 @@ def fetch(publisher: str, file: str, folder: Path) -> Path:
         raise DatasetUnavailable(f"Can't download {address}, because CYCLE_REPR_OFFLINE is set.")
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=(5, 60))  # seconds to connect, and between two packets
     try:
-        downloader(address, None, None, check_only=True)
+        _probe(downloader, address)
         _show_terms_once(publisher)
-        files = pooch.Pooch(folder, "", registry={name: None}, urls={name: address}, retry_if_failed=2)
+        files = pooch.Pooch(folder, "", registry={name: None}, urls={name: address}, retry_if_failed=len(_WAITS))
         return Path(files.fetch(name, downloader=downloader))
     except OSError as error:
         raise DatasetUnavailable(f"Can't download {address} ({error}). Check the network, and try again.") from error
@@ -155,7 +170,7 @@ def _schema(listed: str) -> TableSchema:
     return TableSchema(columns, columns[-1], [name[:-1] for name in names if name.endswith("*")])
 
 # %% ../../nbs/library/datasets/public.ipynb #87bed7e6
-_COLUMNS = {
+_TABLE_COLUMNS = {
     "absent": "ID, Reason for absence, Month of absence, Day of the week, Seasons, Transportation expense*, "
     "Distance from Residence to Work*, Service time*, Age*, Work load Average/day*, Hit target*, "
     "Disciplinary failure, Education, Son, Social drinker, Social smoker, Pet, Weight*, Height*, Body mass index*, "
@@ -193,7 +208,7 @@ _COLUMNS = {
     "stroke": "gender, age*, hypertension, heart_disease, ever_married, work_type, Residence_type, "
     "avg_glucose_level*, bmi*, smoking_status, stroke",
 }
-TABLES = {name: _schema(listed) for name, listed in _COLUMNS.items()}
+TABLES = {name: _schema(listed) for name, listed in _TABLE_COLUMNS.items()}
 
 # %% ../../nbs/library/datasets/public.ipynb #6d2575b8
 def _unzipped(member: str, **options: Any) -> Callable[[Path | io.BytesIO], pd.DataFrame]:
@@ -333,15 +348,23 @@ _FILE_NUMBERS = dict(
 )
 
 
+_LAST_SAS_YEAR = 2015
+
+
 def ahrq_file(year: int) -> str:
     """The end of the address of a year's Medical Conditions file."""
     name = f"h{_FILE_NUMBERS[year]}"
-    return f"{name}ssp.zip" if year <= 2015 else f"{name}/{name}dta.zip"
+    return f"{name}ssp.zip" if year <= _LAST_SAS_YEAR else f"{name}/{name}dta.zip"
 
 # %% ../../nbs/library/datasets/public.ipynb #5231d184
+_YEAR_OF_PANEL_ONE = 1996
+_PANELS = range(7, 23)
+
+
 def years_of(panel: int) -> tuple[int, int]:
     """The two survey years of a panel."""
-    return 1995 + panel, 1996 + panel
+    first = _YEAR_OF_PANEL_ONE + panel - 1
+    return first, first + 1
 
 
 def panels_within(years: Iterable[int] | None) -> list[int]:
@@ -352,13 +375,13 @@ def panels_within(years: Iterable[int] | None) -> list[int]:
     outside = wanted - set(_FILE_NUMBERS)
     if outside:
         raise InputError(f"We have the MEPS years from 2002 to 2018, and {min(outside)} is not among them.")
-    panels = [panel for panel in range(7, 23) if set(years_of(panel)) <= wanted]
+    panels = [panel for panel in _PANELS if set(years_of(panel)) <= wanted]
     if not panels:
         raise InputError(f"A MEPS panel lasts two years, so years needs two in a row. It has {sorted(wanted)}.")
     return panels
 
 # %% ../../nbs/library/datasets/public.ipynb #0fb3f7d7
-def rounds_from_ahrq(events: pd.DataFrame, panels: Iterable[int] = range(7, 23)) -> pd.DataFrame:
+def rounds_from_ahrq(events: pd.DataFrame, panels: Iterable[int] = _PANELS) -> pd.DataFrame:
     """The distinct rows of some panels, from what `read_events` makes of AHRQ's Medical Conditions files."""
     rounds = _of_panels(events, panels)[["subject", "time", "system", "code"]].drop_duplicates()
     return rounds.astype({"time": "int64"}).sort_values(["subject", "time", "code", "system"], ignore_index=True)
@@ -375,10 +398,15 @@ def _of_panels(events: pd.DataFrame, panels: Iterable[int]) -> pd.DataFrame:
     return events[wanted].reset_index(drop=True)
 
 # %% ../../nbs/library/datasets/public.ipynb #ba9c88b8
-def _file_of_year(folder: Path, year: int) -> Path | None:
-    names = (f"conditions_{year}", f"h{_FILE_NUMBERS[year]}", Path(ahrq_file(year)).stem)
-    files = sorted((folder / "meps" / "conditions").glob("*"))
-    return next((file for file in files if file.name.lower().split(".")[0] in names and is_table_name(file.name)), None)
+def _yearly_files(folder: Path) -> dict[int, Path]:
+    """The user's own Medical Conditions files, by year."""
+    paths = [path for path in sorted((folder / "meps" / "conditions").glob("*")) if is_table_name(path.name)]
+    files: dict[int, Path] = {}
+    for year, path in product(_FILE_NUMBERS, paths):
+        names = (f"conditions_{year}", f"h{_FILE_NUMBERS[year]}", Path(ahrq_file(year)).stem)
+        if path.name.lower().split(".")[0] in names:
+            files.setdefault(year, path)
+    return files
 
 
 def _read_year(file: Path) -> pd.DataFrame:
@@ -440,7 +468,7 @@ def load_meps(folder: Path | None, years: Iterable[int] | None, download: bool) 
     panels = panels_within(years)
     if folder and (folder / "meps" / "rounds.parquet").is_file():
         return read_rounds(folder) if years is None else _of_panels(read_rounds(folder), panels)
-    files = {year: file for year in _FILE_NUMBERS if folder and (file := _file_of_year(folder, year))}
+    files = _yearly_files(folder) if folder else {}
     own = [panel for panel in panels if set(years_of(panel)) <= set(files)]
     absent = [panel for panel in panels if panel not in own and not _cached_panel(panel).is_file()]
     if absent:
@@ -468,7 +496,8 @@ def mimic_demo_folder(folder: Path | None, download: bool) -> Path:
         return folder / "mimic4_demo"
     cached = cache_folder() / "mimic4_demo"
     for name, fingerprint in MIMIC_FINGERPRINTS.items():
-        if (cached / (file := f"hosp/{name}.csv.gz")).is_file():
+        file = f"hosp/{name}.csv.gz"
+        if (cached / file).is_file():
             continue
         if not download:
             raise DatasetUnavailable("The MIMIC-IV demo is not here. Pass download=True.")
@@ -514,30 +543,33 @@ def load_dataset(
         raise DatasetUnavailable(f"{error} To use your own copy, put {places[name]} under {where}.") from error
 
 # %% ../../nbs/library/datasets/public.ipynb #f73e60ff
-_COLUMNS_DESCRIPTIONS = {
+_TITLE_COLUMNS = {
     "code": ("code", "icdcode", "icd9code", "icd10code"),
     "title": ("longtitle", "description", "title"),
     "system": ("system", "icdversion", "version"),
 }
 
 
+def _system_of_titles(table: pd.DataFrame, system: str | None, code: str, path: Path) -> pd.Series:
+    """From the column `system`, or else from the name of the column `code` or of the file."""
+    if system is not None:
+        return text_column(table[system]).map(system_name)
+    named = re.search(r"icd(9|10)", f"{normalize_header(code)}/{normalize_header(path.name)}")
+    if named is None:
+        raise InputError(f"{path} doesn't say whether its codes are ICD-9 or ICD-10. Add a column 'system' of 9 or 10.")
+    return pd.Series(system_name(named[1]), table.index)
+
+
 def read_titles(path: Path) -> pd.Series:
     """The titles in a file, by system and undotted code."""
     table = read_cells(path)
-    found = {
-        role: next(iter(match_columns(table.columns, names)), None) for role, names in _COLUMNS_DESCRIPTIONS.items()
-    }
+    found = {role: next(iter(match_columns(table.columns, names)), "") for role, names in _TITLE_COLUMNS.items()}
     for role in ("code", "title"):
-        if found[role] is None:
+        if not found[role]:
             raise InputError(f"{path} has no column of {role}s, only {list(table)[:20]}. Name one {role!r}.")
     if table[found["code"]].dtype.kind in "iuf":
         raise InputError(f"{path} holds its codes as numbers, which have lost their zeros. Save that column as text.")
-    if found["system"] is not None:
-        system = text_column(table[found["system"]]).map(system_name)
-    elif told := re.search(r"icd(9|10)", normalize_header(found["code"]) + "/" + normalize_header(path.name)):
-        system = pd.Series(system_name(told[1]), table.index)
-    else:
-        raise InputError(f"{path} doesn't say whether its codes are ICD-9 or ICD-10. Add a column 'system' of 9 or 10.")
+    system = _system_of_titles(table, found["system"] or None, found["code"], path)
     code = text_column(table[found["code"]]).str.replace(".", "").str.upper()
     titles = text_column(table[found["title"]]).str.replace("\N{NO-BREAK SPACE}", " ")
     if (titles == "").all():
@@ -566,11 +598,9 @@ def find_titles(folder: Path | None, descriptions: Path | None = None) -> pd.Ser
         return read_titles(descriptions)
     files: list[Path] = []
     if folder is not None:
-        near = (
-            [folder, folder / "hosp"]
-            if (folder / "icd").is_dir()
-            else [folder, folder / "hosp", *folder.glob("*/hosp")]
-        )
+        near = [folder, folder / "hosp"]
+        if not (folder / "icd").is_dir():  # a folder of many data sets, of which MIMIC may be one
+            near += folder.glob("*/hosp")
         files = [file for place in near for file in files_named(place, "d_icd_diagnoses")][:1]
         files = files or [file for file in sorted(folder.glob("icd/*")) if is_table_name(file.name)]
     return pd.concat(map(read_titles, files)).groupby(["system", "code"]).first() if files else _packaged()

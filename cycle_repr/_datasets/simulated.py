@@ -64,27 +64,40 @@ _DISEASES = {  # causes come before their effects
 }
 
 # %% ../../nbs/library/datasets/simulated.ipynb #fde8b3de
+_YEARS_BEFORE = 15  # a record begins, from which a disease can start
+
+
 def _onsets(n_subjects: int, rng: np.random.Generator) -> dict[str, NDArray[np.float64]]:
-    decades_past_60 = rng.uniform(-3, 2.5, n_subjects)
+    """When each disease starts for each subject, in years from the start of their record."""
+    decades_past_60 = rng.uniform(-3, 2.5, n_subjects)  # ages 30 to 85
     onsets: dict[str, NDArray[np.float64]] = {}
     for name, disease in _DISEASES.items():
         susceptibility = np.exp(disease.ageing * decades_past_60 + rng.normal(0, 0.5, n_subjects))
-        onset = -15 + rng.exponential(1 / (susceptibility * disease.rate))
+        onset = -_YEARS_BEFORE + rng.exponential(1 / (susceptibility * disease.rate))
         for cause, rate in disease.causes.items():
             onset = np.minimum(onset, onsets[cause] + rng.exponential(1 / (susceptibility * rate)))
         onsets[name] = onset
     return onsets
 
 # %% ../../nbs/library/datasets/simulated.ipynb #82c4fea1
+_VISITS_A_YEAR = 1.2  # of a healthy subject
+_VISITS_PER_DISEASE = 0.2
+
+
 def _visits(onsets: Mapping[str, NDArray[np.float64]], rng: np.random.Generator) -> pd.DataFrame:
     burden = np.sum([onset < 0 for onset in onsets.values()], axis=0)  # diseases when the record starts
     years = rng.uniform(2, 8, len(burden))
-    per_year = rng.gamma(2.5, 0.4, len(burden)) * (1.2 + 0.2 * burden)
+    readiness = rng.gamma(2.5, 0.4, len(burden))  # to see a doctor; its mean is 1
+    per_year = readiness * (_VISITS_A_YEAR + _VISITS_PER_DISEASE * burden)
     subject = np.repeat(np.arange(len(burden)), 1 + rng.poisson(per_year * years))
     day = (rng.random(len(subject)) * years[subject] * 365).astype(np.int64)
     return pd.DataFrame({"subject": subject, "day": day}).drop_duplicates(ignore_index=True)
 
 # %% ../../nbs/library/datasets/simulated.ipynb #278656ef
+_WARNING_YEARS = 1.5
+_WARNING_SHARE = 0.12  # of the visits in those years that record each symptom
+
+
 def _disease_codes(
     disease: _Disease, onset: NDArray[np.float64], visits: pd.DataFrame, rng: np.random.Generator
 ) -> Iterator[tuple[str, NDArray[np.intp]]]:
@@ -92,13 +105,15 @@ def _disease_codes(
     subject = visits["subject"].to_numpy()
     years_ill = visits["day"].to_numpy() / 365 - onset[subject]
     ill = np.flatnonzero(years_ill >= 0)
-    warned = np.flatnonzero((years_ill > -1.5) & (years_ill < 0))
+    warned = np.flatnonzero((years_ill > -_WARNING_YEARS) & (years_ill < 0))
     for place, code in enumerate(disease.codes.split()):
-        share_of_patients, share_of_visits = (0.95, 0.55) if place == 0 else (0.6 / place**0.5, 0.25)
+        # The usual diagnosis is common, and each related one is rarer than the one before.
+        share_of_patients = 0.95 if place == 0 else 0.6 / place**0.5
+        share_of_visits = 0.55 if place == 0 else 0.25
         has_code = rng.random(len(onset)) < share_of_patients
         yield code, ill[has_code[subject[ill]] & (rng.random(len(ill)) < share_of_visits)]
     for code in disease.warnings.split():
-        yield code, warned[rng.random(len(warned)) < 0.12]
+        yield code, warned[rng.random(len(warned)) < _WARNING_SHARE]
 
 # %% ../../nbs/library/datasets/simulated.ipynb #705b8ec0
 _EVERYDAY = (
@@ -111,7 +126,7 @@ _EVERYDAY = (
 def _everyday_codes(n_visits: int, rng: np.random.Generator) -> Iterator[tuple[str, NDArray[np.intp]]]:
     """Each everyday code, with the visits that record it."""
     codes = _EVERYDAY.split()
-    weight = 1 / (np.arange(len(codes)) + 4)
+    weight = 1 / (np.arange(len(codes)) + 4)  # Zipf's law, flattened at the top
     visit = np.repeat(np.arange(n_visits), 1 + rng.poisson(0.4, n_visits))
     drawn = rng.choice(len(codes), len(visit), p=weight / weight.sum())
     for index, code in enumerate(codes):
@@ -151,9 +166,13 @@ def simulate_events(
     return events[["subject", "time", "system", "code", "rank"]]
 
 # %% ../../nbs/library/datasets/simulated.ipynb #40207dd1
-def _labels(points: NDArray[Any]) -> dict[str, Any]:
-    circle = np.array(list("ABCD"))[(points > 0) @ [1, 2]]
-    sector = (points > 1.25 * np.sign(points)) @ [1, 2]
+_CENTRE = 1.25
+
+
+def _labels(points: NDArray[np.float64]) -> dict[str, NDArray[np.str_]]:
+    quadrant = (points > 0) @ [1, 2]
+    circle = np.array(list("ABCD"))[quadrant]
+    sector = (points > _CENTRE * np.sign(points)) @ [1, 2]
     return {"circle": circle, "colour": np.char.add(circle, (sector + 1).astype(str))}
 
 # %% ../../nbs/library/datasets/simulated.ipynb #02b4c2cb
@@ -167,20 +186,21 @@ def simulate_circles(
     rng = np.random.default_rng(random_state)
     angle = rng.uniform(0, 2 * np.pi, n_rows)
     radius = rng.normal(1, 0.04, (n_rows, 1))
-    points = rng.choice([-1.25, 1.25], (n_rows, 2)) + radius * np.column_stack([np.cos(angle), np.sin(angle)])
+    points = rng.choice([-_CENTRE, _CENTRE], (n_rows, 2)) + radius * np.column_stack([np.cos(angle), np.sin(angle)])
     return pd.DataFrame({"x": points[:, 0], "y": points[:, 1], **_labels(points)})
 
 # %% ../../nbs/library/datasets/simulated.ipynb #4fe2426c
 def well_placed(table: pd.DataFrame) -> pd.Series:
     """Whether each row lies within 0.15 of a circle, and has the circle and the colour of its position."""
     points = table[["x", "y"]].to_numpy()
-    near = np.abs(np.linalg.norm(np.abs(points) - 1.25, axis=1) - 1) < 0.15
+    near = np.abs(np.linalg.norm(np.abs(points) - _CENTRE, axis=1) - 1) < 0.15
     return (table[["circle", "colour"]] == pd.DataFrame(_labels(points), table.index)).all(axis=1) & near
 
 # %% ../../nbs/library/datasets/simulated.ipynb #c2261d32
 def plot_circles(table: pd.DataFrame, ax: Any, title: str) -> None:
     """Draw the points on `ax`, each in its colour."""
     colours = pd.Index([circle + sector for circle in "ABCD" for sector in "1234"]).get_indexer(table["colour"])
-    ax.scatter(table["x"], table["y"], c=colours * 5 % 16, cmap="tab20", vmin=0, vmax=19, s=4)
+    shades = colours * 5 % 16  # so that neighbouring sectors differ plainly
+    ax.scatter(table["x"], table["y"], c=shades, cmap="tab20", vmin=0, vmax=19, s=4)
     ax.set(xlim=(-2.7, 2.7), ylim=(-2.7, 2.7), xticks=[], yticks=[], aspect="equal")
     ax.set_title(title, fontsize="medium")

@@ -222,8 +222,8 @@ def _refuse_numbers(codes: pd.Series, is_icd: Sequence[bool]) -> None:
         return
     known = codes.notna().to_numpy()
     cells = codes.astype(object)
-    floats = known & [isinstance(cell, float | np.floating) for cell in cells]
-    integers = known & [isinstance(cell, int | np.integer) for cell in cells] & is_icd
+    floats = known & np.array([isinstance(cell, float | np.floating) for cell in cells], bool)
+    integers = known & np.array([isinstance(cell, int | np.integer) for cell in cells], bool) & np.array(is_icd, bool)
     advice = "Read the column from its source as text (dtype=str), as read_events does with a CSV file."
     if floats.any():
         raise InputError(f"Code {first_of(codes[floats])} is a float, so 042 and 42.0 can't be told apart. {advice}")
@@ -374,8 +374,8 @@ def split_bounds(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each text without the sign of a bound, and that sign or the empty string."""
     plain = without_bounds(text).mask(matches(text, _GRADE), text)
     bounds = text[plain != text].str.replace("≤", "<=").str.replace("≥", ">=")
-    signs = bounds.str.extract("^([<>]=?)")[0].fillna(">=")  # 90+ has none
-    return plain, signs.astype(str).reindex(text.index, fill_value="")
+    signs = bounds.str.replace("[^<>=]", "", regex=True).replace("", ">=")  # 90+ has none
+    return plain, signs.reindex(text.index, fill_value="")
 
 # %% ../../nbs/library/events/codes.ipynb #5b2361f8
 def read_results(column: pd.Series, delimiter: str, decimal: str | None) -> pd.DataFrame:
@@ -459,30 +459,45 @@ def result_codes(
         codes = with_suffixes(codes, above.map({True: ">", False: ""}).astype(str))
     return with_suffixes(codes, results["word"], "=")
 
-# %% ../../nbs/library/events/codes.ipynb #8870af04
+# %% ../../nbs/library/events/codes.ipynb #5b7c43ad
 _SHORT_RESULT = r".{1,40}"
 _DATE = r"\d{4}-\d\d-\d\d.*"
 _AFTER_A_SENTENCE = r"(\S{3}|\d)\.\s.*$|\.$"  # but S. aureus goes on
-_NUMBER_AND_UNIT = r"^([<>≤≥]?=? *-?[\d.]+) *([a-zµμ%][a-zµμ/\d]*)$"
+_NUMBER_AND_UNIT = r"([<>≤≥]?=? *-?[\d.]+) *([a-zµμ%][a-zµμ/\d]*)"
+
+
+_TWO_NUMBERS = r"(\d{2,3}) ?/ ?(\d{2,3})"
+
+
+def _first_sentences(cells: pd.Series) -> pd.Series:
+    """In lower case, with bounds and thousands spelled plainly, and empty if they say nothing."""
+    text = as_text(cells).str.lower().str.replace(_AFTER_A_SENTENCE, r"\1", regex=True)
+    text = text.mask(says_missing(text, MISSING_WORDS - {"NONE"}) | matches(text, "_+"), "")
+    text = text.str.replace("^greater than ", ">", regex=True).str.replace("^less than ", "<", regex=True)
+    return text.mask(matches(text, r"[<>= ]*\d{1,3}(?:,\d{3})+(?:\.\d+)?"), text.str.replace(",", ""))
+
+
+def _split_in_two(text: pd.Series, pattern: str) -> tuple[pd.Series, pd.Series]:
+    """The two groups of `pattern`. A text that doesn't fit it is all in the first."""
+    fits = matches(text, pattern) & ~is_number(text, ".")  # the e of 1e3 is no unit
+    first, second = (text[fits].str.replace(f"^{pattern}$", group, regex=True) for group in (r"\1", r"\2"))
+    return text.mask(fits, first), second.reindex(text.index, fill_value="")
 
 
 def _parse_texts(column: pd.Series) -> pd.DataFrame:
     """What each cell of a database says."""
     positions, cells = distinct(column)
-    text = as_text(cells).str.lower().str.replace(_AFTER_A_SENTENCE, r"\1", regex=True)
-    text = text.mask(says_missing(text, MISSING_WORDS - {"NONE"}) | matches(text, "_+"), "")
-    text = text.str.replace("^greater than ", ">", regex=True).str.replace("^less than ", "<", regex=True)
-    text = text.mask(text.str.fullmatch(r"[<>= ]*\d{1,3}(?:,\d{3})+(?:\.\d+)?"), text.str.replace(",", ""))
-    with_unit = text.str.extract(_NUMBER_AND_UNIT).mask(pd.to_numeric(text, errors="coerce").notna(), axis=0)
-    pair = text.str.extract(r"^(\d{2,3}) ?/ ?(\d{2,3})$")
-    plain, signs = split_bounds(with_unit[0].fillna(pair[0]).fillna(text).astype(str))
-    numbers = pd.to_numeric(plain, errors="coerce").astype("float64")
+    text = _first_sentences(cells)
+    number, unit = _split_in_two(text, _NUMBER_AND_UNIT)
+    number, second = _split_in_two(number, _TWO_NUMBERS)
+    number, signs = split_bounds(number)
+    values = pd.to_numeric(number, errors="coerce").astype("float64")
     found = {
-        "value": numbers.where(np.isfinite(numbers)),
-        "second": pd.to_numeric(pair[1]).astype("float64"),
+        "value": values.where(np.isfinite(values)),
+        "second": pd.to_numeric(second, errors="coerce").astype("float64"),
         "sign": signs,
-        "unit": with_unit[1].fillna("").astype(str),
-        "word": text.where(text.str.fullmatch(_SHORT_RESULT) & ~text.str.fullmatch(_DATE), ""),
+        "unit": unit,
+        "word": text.where(matches(text, _SHORT_RESULT) & ~matches(text, _DATE), ""),
         "unread": text != "",
     }
     return pd.DataFrame({name: spread(part, positions, column.index) for name, part in found.items()})

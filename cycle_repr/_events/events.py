@@ -50,7 +50,7 @@ def subject_keys(values: Iterable[object]) -> pd.Index:
 
 # %% ../../nbs/library/events/events.ipynb #55bba692
 def positions_in(keys: pd.Index, wanted: pd.Series | pd.Index) -> NDArray[np.intp]:
-    """The position of each `wanted` text among some distinct `keys`, or -1."""
+    """The first position of each `wanted` text among the `keys`, or -1."""
     found = pc.index_in(to_arrow(pd.Series(wanted, copy=False)), to_arrow(pd.Series(keys, copy=False)))
     return np.array(found.fill_null(-1), dtype=np.intp)
 
@@ -62,10 +62,11 @@ def loose_keys(keys: pd.Index) -> pd.Index:
 
 def is_respelled(keys: pd.Index, known: pd.Index) -> NDArray[np.bool_]:
     """Whether each of the `keys` is unknown, but loosely one of the `known` that they lack."""
-    strangers = np.asarray(~keys.isin(known))
+    strangers = positions_in(known, keys) < 0
     if not strangers.any():
         return strangers
-    return np.asarray(strangers & loose_keys(keys).isin(loose_keys(known.difference(keys))))
+    unclaimed = known[positions_in(keys, known) < 0]
+    return strangers & (positions_in(loose_keys(unclaimed), loose_keys(keys)) >= 0)
 
 # %% ../../nbs/library/events/events.ipynb #5e807a3d
 def is_missing_id(text: pd.Series) -> NDArray[np.bool_]:

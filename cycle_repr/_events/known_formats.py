@@ -306,7 +306,8 @@ def _look_up_concepts(ids: pd.Series, beside: _OpenTable) -> pd.DataFrame:
     """The `vocabulary_id` and `concept_code` of each concept id, blank where the data set doesn't give them."""
     concepts = pd.DataFrame(columns=["vocabulary_id", "concept_code"], dtype=str)
     try:
-        if (ids > 0).any() and (table := beside("concept")):
+        table = beside("concept") if (ids > 0).any() else None
+        if table is not None:
             rows = read_columns(table, ["concept_id", "vocabulary_id"], ["concept_code"])
             rows = rows.set_index(pd.to_numeric(rows.pop("concept_id"), errors="coerce").astype(float))
             concepts = rows[rows.index.isin(ids[ids > 0]) & ~rows.index.duplicated()]

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Source', 'open_database', 'read_diagnoses', 'read_kinds', 'read_events', 'in_batches', 'stream_events']
 
-# %% ../../nbs/library/events/reading.ipynb #87b7f990
+# %% ../../nbs/library/events/reading.ipynb #1bc0b1c2
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, fields
 from inspect import signature
@@ -340,7 +340,7 @@ class _SortedFile:
     firsts: pd.Series  # the first subject of each row group
     lasts: pd.Series
 
-    def between(self, low: Any, high: Any) -> pd.DataFrame:
+    def between(self, low: Hashable, high: Hashable) -> pd.DataFrame:
         """The events with `low <= subject < high`, where None is no bound."""
         start = 0 if low is None else self.lasts.searchsorted(low)
         stop = len(self.firsts) if high is None else self.firsts.searchsorted(high)
@@ -364,7 +364,7 @@ def _write_sorted(events: pd.DataFrame, path: Path) -> _SortedFile:
     return _SortedFile(path, events.take([]), events["subject"].take(starts), events["subject"].take(ends))
 
 # %% ../../nbs/library/events/reading.ipynb #492a3a4c
-def _boundaries(samples: list[pd.Series], batch_rows: int) -> list[Any]:
+def _boundaries(samples: list[pd.Series], batch_rows: int) -> list[Hashable]:
     weights = pd.concat(samples).groupby(level=0).sum()  # events by subject, roughly, in order of subject
     batch = (weights.cumsum() - weights) // batch_rows
     return list(weights.index[~batch.duplicated().to_numpy()][1:])

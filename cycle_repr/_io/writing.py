@@ -162,6 +162,12 @@ def _fits_a_cell(value: object) -> bool:
     return isinstance(value, datetime.time) and not (value.tzinfo or value.microsecond)
 
 # %% ../../nbs/library/io/writing.ipynb #c26cc65d
+def _with_doubles(batch: pd.DataFrame) -> pd.DataFrame:
+    """Single-precision floats go by way of their spelling, or 0.1 would become 0.10000000149."""
+    narrow = list(batch.select_dtypes("float32"))
+    return batch.astype(dict.fromkeys(narrow, "string")).astype(dict.fromkeys(narrow, "Float64")) if narrow else batch
+
+
 def _write_workbook(batches: Iterable[pd.DataFrame], path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
@@ -170,10 +176,10 @@ def _write_workbook(batches: Iterable[pd.DataFrame], path: Path) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Synthetic")
 
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         if pd.isna(value):
             return None
-        value = value.item() if pd.api.types.is_number(value) and hasattr(value, "item") else value
+        value = value.item() if isinstance(value, np.number | np.bool_) else value
         if _fits_a_cell(value):
             return value
         spelled = WriteOnlyCell(sheet, str(value))  # openpyxl itself would round a float to 16 digits of its 17
@@ -184,9 +190,7 @@ def _write_workbook(batches: Iterable[pd.DataFrame], path: Path) -> None:
         for number, batch in enumerate(batches):
             if number == 0:
                 sheet.append([cell(name) for name in batch])
-            narrow = list(batch.select_dtypes("float32"))  # whose 0.1 would become 0.10000000149
-            widened = batch.astype(dict.fromkeys(narrow, str)).astype(dict.fromkeys(narrow, float)) if narrow else batch
-            for row in widened.astype(object).to_numpy().tolist():
+            for row in _with_doubles(batch).astype(object).to_numpy().tolist():
                 sheet.append([cell(value) for value in row])
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:  # `book.save` leaves it open if the disk fills
         ExcelWriter(book, archive).write_data()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_types', 'read_table', 'fill_column', 'as_stored', 'TableWithBlanks', 'stored_like']
 
-# %% ../../nbs/library/tables/cells.ipynb #414442ba
+# %% ../../nbs/library/tables/cells.ipynb #036002c3
 import logging
 import os
 import re
@@ -26,6 +26,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from .._io.file_formats import TableReader, naming, open_table, without_blanks
 from cycle_repr._io.values import (
+    DATES,
     EARLIEST_COMPACT_DATE,
     MISSING_WORDS,
     MONTH,
@@ -271,6 +272,8 @@ def _workbook_column(cells: pd.Series) -> pd.Series | None:
     column = without_blanks(cells)
     if column.dtype.kind == "f" and column.count() and are_whole(column):
         return column.astype("Int64" if column.hasnans else "int64")
+    if column.dtype.kind == "M":
+        return column.astype(DATES)
     return None if column.dtype.kind in "OT" else column
 
 # %% ../../nbs/library/tables/cells.ipynb #1fd37e10

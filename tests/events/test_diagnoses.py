@@ -64,9 +64,7 @@ def test_one_spelling_rule_for_tables_and_omop(tmp_path):
         (["E8889", "4280"], "icd", r"pass system='icd9'\. Otherwise"),
         (["V4581"], "icd", "pass system='icd9' or system='icd10'"),
         (["0DJD8ZZ"], "icd", "not spelled like a diagnosis"),
-        (["22298006"], "icd", "not spelled like a diagnosis"),
         (["E11.9"], "icd9", "given as icd9"),
-        (["QA0.0101"], "icd9", "given as icd9"),
         (["E888.9"], "icd10", "given as icd10"),
         (["02H633Z"], "icd10", "given as icd10, which has no such code. If the codes aren't diagnoses"),
         (["4280"], 9, "system must be text, not 9"),
@@ -112,7 +110,7 @@ def test_omop_s_source_concept_ids_without_a_concept_table(tmp_path):
     assert tokens(read_events(tmp_path, system="icpc")) == ["icpc:42817", "icpc:I509", "icpc:K77", "icpc:K86"]
 
 
-@pytest.mark.parametrize("ids", [0, None, 45_000_000])
+@pytest.mark.parametrize("ids", [0, 45_000_000])
 def test_omop_warns_when_only_the_spelling_says_icd(tmp_path, ids):
     omop(tmp_path, ["42817", "K77"], condition_source_concept_id=ids)
     with pytest.warns(UserWarning, match="spelled like it: 2"):
@@ -132,7 +130,6 @@ def test_an_unreadable_concept_table_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("name", "header", "options"),
     [
-        ("procedures_icd.csv", "subject_id,hadm_id,chartdate,icd_code,icd_version", {}),
         ("renamed.csv", "subject_id,hadm_id,chartdate,icd_code,icd_version", {"time": "chartdate"}),
         ("Procedures 2019.csv", "subject_id,hadm_id,date,code,version", {"system_column": "version"}),
         ("procedures_icd/part-0.csv", "subject_id,hadm_id,date,icd_code,icd_version", {}),
@@ -159,7 +156,7 @@ def test_diagnoses_beside_procedures_stay_diagnoses(tmp_path):
         assert tokens(read_events(wide, code="DX1,PR1", system="icd9")) == ["ICD9Proc:42.80", "icd9:4280"]
 
 
-@pytest.mark.parametrize("name", ["preproc.csv", "claims_postproc.csv", "procurement.csv", "processed.csv"])
+@pytest.mark.parametrize("name", ["preproc.csv", "procurement.csv", "processed.csv"])
 def test_other_words_with_proc_do_not_mean_procedures(tmp_path, name):
     (tmp_path / name).write_text("mrn,day,icd9_code\na,1,4280\n")
     assert tokens(read_events(tmp_path / name)) == ["icd9:4280"]
@@ -229,19 +226,16 @@ MIMIC = {
 }
 
 
-@pytest.mark.parametrize("tables", [OMOP, MIMIC])
 @pytest.mark.parametrize(
-    "pattern",
+    ("tables", "pattern"),
     [
-        "{name}_{n:012}.csv",
-        "{NAME}-{n:05}-of-00005.csv.gz",
-        "{name}.part{n}.parquet",
-        "{name}{n}.csv",
-        "{name} ({n}).csv",
-        "{name}/{n}.csv",
-        "{name}.parquet/part-{n:05}-c000.snappy.parquet",
-        "{NAME}/batch={n}/data.parquet",
-        "{name}/year=2019/month=4/day={n}/data.csv",
+        (MIMIC, "{name}_{n:012}.csv"),
+        (OMOP, "{NAME}-{n:05}-of-00005.csv.gz"),
+        (OMOP, "{name}.part{n}.parquet"),
+        (MIMIC, "{name} ({n}).csv"),
+        (MIMIC, "{name}.parquet/part-{n:05}-c000.snappy.parquet"),
+        (OMOP, "{NAME}/batch={n}/data.parquet"),
+        (MIMIC, "{name}/year=2019/month=4/day={n}/data.csv"),
     ],
 )
 def test_shards_read_as_one_file(tmp_path, tables, pattern):

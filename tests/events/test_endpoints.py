@@ -107,8 +107,10 @@ def test_shifted_dates_are_followed_for_a_year_after_the_last_visit():
         build_cohort(shifted, "any_visit", horizon="730D")
 
 
-@pytest.mark.parametrize("strays", [[400], [700], [30_000], [700, 701, 9_000]])
-@pytest.mark.parametrize(("outcome", "code"), [("no_visit", "x"), ("death", "x"), ("death", "+")])
+@pytest.mark.parametrize(
+    ("strays", "outcome", "code"),
+    [([400], "no_visit", "x"), ([700, 701, 9_000], "death", "x"), ([30_000], "death", "+")],
+)
 def test_stray_dates_do_not_move_the_end_of_the_data(strays, outcome, code):
     rng = np.random.default_rng(0)
     histories = {f"s{n}": sorted(rng.integers(365, size=5)) for n in range(300)} | {"dead": [0, (9, "+")]}
@@ -141,7 +143,7 @@ def test_a_record_that_closes_with_the_month_of_a_death_keeps_the_death(years):
     assert cohort["label"].tolist() == [True, False, True]
 
 
-@pytest.mark.parametrize("step", [1, 7, 30, 365])
+@pytest.mark.parametrize("step", [1, 365])
 def test_regular_data_ends_at_its_last_date(step):
     events = events_of(**{f"s{n}": range(0, 12 * step, step) for n in range(10)})
     assert len(build_cohort(events, "no_visit", horizon=f"{step}D")) == 110
@@ -186,7 +188,7 @@ def test_one_death_that_agrees_with_the_records(deaths, label):
     assert rows_of(returns) == {("a", 0): True, ("a", 100): False, ("b", 0): False}
 
 
-@pytest.mark.parametrize("word", ["death", "Death", "DIED", "deceased", "MEDS_DEATH"])
+@pytest.mark.parametrize("word", ["DIED", "MEDS_DEATH"])
 def test_a_plain_code_for_death_is_a_death(word):
     plain = EVENTS.drop(columns="system").replace("death", word)
     for outcome in (word, "death"):

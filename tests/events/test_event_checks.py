@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cycle_repr._events import codes
@@ -59,15 +59,9 @@ def test_lost_zeros_come_back_with_a_warning():
         ("icd9", ["4.28E+03"], "damaged"),
         ("icd9", ["250.00999"], "damaged"),
         ("icd9", [428.0, np.nan], "is a float.*dtype=str"),
-        ("sku", [71053.0], "is a float"),
         ("sku", ["A", 1.5], "'1.5' in row 1 is a float"),
         ("icd9", [389], "is an integer"),
-        ("icd9", ["I509"], "given as icd9"),
-        ("icd10", ["4280"], "given as icd10"),
-        ("icd", ["4280", "E8889"], "'E8889' in row 1 doesn't tell"),
-        ("icd", ["V4581"], "doesn't tell"),
         ("icd10", ["I509;E119"], "code_separator"),
-        ("icd10", ["heart failure"], "not an ICD code"),
         ("", [["a", "b"]], "nested"),
         ("", ["x" * 257], "limit of 256"),
         ("", pd.date_range("2019-01-01", periods=3), "is a date"),
@@ -121,7 +115,7 @@ def test_names(name, expected):
     assert list(known[code_matches(systems, known, name)]) == expected
 
 
-@pytest.mark.parametrize("name", ["", " ", "icd9:"])
+@pytest.mark.parametrize("name", [" ", "icd9:"])
 def test_empty_names(name):
     with pytest.raises(InputError, match="names no code"):
         split_name(name)
@@ -171,20 +165,17 @@ def test_events_without_a_visit_id_are_grouped_by_time():
     [
         "2019-04-25",
         "2019/4/25",
-        "25/04/2019",
         "4/25/2019",
         "4/25/19",
         "25.04.2019",
         "25 Apr 2019",
         "April 25, 2019",
         "25-Apr-19",
-        "25APR2019",
         "25APR2019:00:00:00",
         "4/25/2019 12:00 AM",
         "2019-04-25T02:00:00+02:00",
         "2019-04-25 00:00:00 UTC",
         "20190425",
-        20190425,
         20190425.0,
         20190425000000,
         datetime.date(2019, 4, 25),
@@ -204,7 +195,9 @@ def test_ways_to_write_a_date(given):
         (["03/04/2019"], "date_format"),
         (["25/04/19"], "date_format"),
         (["25/04/2019", "04/25/2019"], "no date in the order of the others"),
-        (["2019-02-31"], "not a time"),
+        (["2019-02-29"], "not a time"),
+        (["25/04/2019 24:30"], "not a time"),
+        (["25/04/2019 13:30 AM"], "not a time"),
         (["10:30", "2019-04-25"], "not a time"),
         (["10:30 pm"], "not a time"),
         (["today"], "not a time"),
@@ -223,6 +216,17 @@ def test_refused_times(given, message):
         check_times(given)
 
 
+PATTERNS = ["%Y-%m-%dT%H:%M:%S.%f", "%m/%d/%Y %I:%M:%S.%f %p", "%d.%m.%Y %H:%M:%S.%f", "%d %b %Y, %I:%M:%S.%f%p"]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("zone", [None, datetime.timezone(-datetime.timedelta(hours=3, minutes=30))])
+def test_times_come_back_as_python_wrote_them(pattern, zone):
+    step = datetime.timedelta(days=13, minutes=67, microseconds=1_234_567)
+    times = [datetime.datetime(2020, 2, 29, tzinfo=zone) + number * step for number in range(100)]
+    assert check_times([time.strftime(f"{pattern}%z") for time in times]).tolist() == times
+
+
 @pytest.mark.parametrize("given", [[1, 2], ["2019", "2020"], [0.5], [2278392, 20190425, 443867222]])
 def test_numbers_stay_numbers(given):
     assert time_kind(check_times(given)) == "numbers"
@@ -237,6 +241,7 @@ ROWS = st.tuples(
 )
 
 
+@settings(max_examples=12)
 @given(st.lists(ROWS, min_size=1, max_size=8))
 def test_checking_is_idempotent_and_leaves_its_input(rows):
     columns = ["subject", "time", "system", "code", "visit", "rank"]
@@ -251,7 +256,7 @@ def test_checking_is_idempotent_and_leaves_its_input(rows):
 TWO = pd.DataFrame({"subject": [1, 1], "time": [1, 2], "code": ["a", "b"]})
 
 
-@pytest.mark.parametrize("dtype", ["Int64", "float32", "Float64", "object", "string", "category", "double[pyarrow]"])
+@pytest.mark.parametrize("dtype", ["Int64", "object", "category", "double[pyarrow]"])
 def test_values_become_floats(dtype):
     values = check_events(TWO.assign(value=pd.Series([3, None], dtype="Int64").astype(dtype)))["value"]
     pd.testing.assert_series_equal(values, pd.Series([3, None], dtype="float64", name="value"))

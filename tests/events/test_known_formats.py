@@ -34,8 +34,9 @@ DIAGNOSES = [
 ]
 
 
-@pytest.mark.parametrize("module", ["hosp", "core"])
-@pytest.mark.parametrize("named", ["", "3.1", "3.1/hosp", "3.1/hosp/diagnoses_icd.csv"])
+@pytest.mark.parametrize(
+    ("module", "named"), [("hosp", ""), ("hosp", "3.1"), ("core", "3.1/hosp"), ("core", "3.1/hosp/diagnoses_icd.csv")]
+)
 def test_mimic4(tmp_path, module, named):
     write(tmp_path / "3.1" / module / "admissions.csv", *ADMISSIONS)
     write(tmp_path / "3.1/hosp/diagnoses_icd.csv", *DIAGNOSES)

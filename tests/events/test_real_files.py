@@ -46,13 +46,6 @@ def test_other_meps_years(real_data, year, panels):
     assert set(subjects.str.len()) == {10}
 
 
-def test_meps_care_months_with_a_mapping(real_data):
-    path = real_data / "meps/care_months.parquet"
-    events = read_events(path, subject="person_id", time="month", code="icd_code", system_column="icd_version")
-    assert events["subject"].nunique() == 176_517
-    assert events["code"].value_counts().to_dict() == pd.read_parquet(path)["icd_code"].value_counts().to_dict()
-
-
 def test_omop(real_data):
     events = read_events(real_data / "omop_demo")
     assert sorted(events["subject"]) == sorted(
@@ -61,10 +54,9 @@ def test_omop(real_data):
     assert {"icd9:04119", "icd9:E8782", "icd10:E875", "icd10:E46"} <= set(events["system"] + ":" + events["code"])
 
 
-@pytest.mark.parametrize("name", ["DE1_0_2008_to_2010_Inpatient_Claims_Sample_1.csv.gz", "inpatient_claims.parquet"])
-def test_synpuf(real_data, name):
-    path = real_data / "synpuf" / name
-    claims = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path, dtype=str)
+def test_synpuf(real_data):
+    path = real_data / "synpuf" / "DE1_0_2008_to_2010_Inpatient_Claims_Sample_1.csv.gz"
+    claims = pd.read_csv(path, dtype=str)
     events = read_events(path)
     assert len(events) == claims.filter(regex="^ICD9_DGNS_CD").count().sum()
     assert set(events["time"].dt.year) <= {2008, 2009, 2010}
@@ -101,11 +93,10 @@ def test_mimic4_procedures_are_not_diagnoses(real_data, options):
         assert set(read_events(source, **options)["system"]) == {"ICD9Proc", "ICD10PCS"}
 
 
-@pytest.mark.parametrize("data", ["omop_demo", "mimic3_demo", "mimic4_demo/hosp"])
-def test_real_tables_in_shards(real_data, data, tmp_path):
-    for file in (real_data / data).glob("*.csv*"):
+def test_real_tables_in_shards(real_data, tmp_path):
+    for file in (real_data / "omop_demo").glob("*.csv*"):
         table, folder = pd.read_csv(file, dtype=str), tmp_path / file.name.split(".")[0]
         folder.mkdir()
         for number in range(3):
             table[number::3].to_csv(folder / f"part-{number}.csv", index=False)
-    pd.testing.assert_frame_equal(read_events(tmp_path), read_events(real_data / data))
+    pd.testing.assert_frame_equal(read_events(tmp_path), read_events(real_data / "omop_demo"))

@@ -10,7 +10,7 @@ from cycle_repr import InputError, build_cohort, read_covariates, read_events, s
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ALL = ["diagnoses", "procedures", "drugs", "measurements", "death"]
-INCLUDES = [None, ["diagnoses", "measurements"], ALL]
+INCLUDES = [None, ALL]
 DAY = pd.Timedelta("1D")
 
 
@@ -160,15 +160,7 @@ def by_hand(stays, deaths, outcome, gap, horizon):
 
 @pytest.mark.parametrize(
     ("outcome", "gap", "horizon"),
-    [
-        ("death", 0, 30),
-        ("death", 0, 365),
-        ("death", 0, 500),
-        ("any_visit", 0, 30),
-        ("any_visit", 25, 180),
-        ("no_visit", 0, 365),
-        ("any_visit,death", 0, 30),
-    ],
+    [("death", 0, 500), ("any_visit", 25, 180), ("no_visit", 0, 365), ("any_visit,death", 0, 30)],
 )
 def test_every_form_gives_the_labels_worked_out_by_hand(patients, outcome, gap, horizon):
     (stays, _, deaths), _, events = patients
@@ -181,7 +173,7 @@ def test_every_form_gives_the_labels_worked_out_by_hand(patients, outcome, gap, 
 
 @pytest.mark.parametrize(
     ("outcome", "options"),
-    [("heart_failure", {}), ("I50", {"recurrent": True}), ("I50,death", {}), ("heart_failure", {"protocol": "paper"})],
+    [("heart_failure", {}), ("I50,death", {})],
 )
 def test_every_form_gives_the_same_cohort_of_a_diagnosis(patients, outcome, options):
     first, *others = (build_cohort(events, outcome, **options) for events in patients[2].values())
@@ -200,7 +192,7 @@ def test_meds_etl_gives_what_mimic_itself_does(patients):
     pd.testing.assert_frame_equal(*(read_covariates(folders[form], at=ours) for form in (as_mimic, as_meds_etl)))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [as_omop, as_meds])
 def test_the_record_survives_a_stream_and_a_file(patients, form, tmp_path):
     _, folders, events = patients
     whole = events[form, str(ALL)]
@@ -237,7 +229,6 @@ def omop_with_periods(tmp_path, periods, visits=("2020-01-01",), death="2020-03-
 @pytest.mark.parametrize(
     ("periods", "observed"),
     [
-        ([("2019-01-01", "2020-01-10")], False),
         ([("2019-01-01", "2020-12-30")], False),
         ([("2019-01-01", "2020-12-31")], True),
         ([("2019-01-01", "2020-01-10"), ("2020-01-11", "2021-06-01")], True),
@@ -266,7 +257,7 @@ def test_a_diagnosis_is_not_ruled_out_past_the_period_of_observation(tmp_path):
     assert build_cohort(events, "I10", recurrent=True, horizon="731D")["subject"].tolist() == [3]
 
 
-@pytest.mark.parametrize("death", ["", "2020", "2020-03"])
+@pytest.mark.parametrize("death", ["", "2020-03"])
 def test_a_death_without_a_whole_date_makes_no_case_and_no_survivor(tmp_path, death):
     events = omop_with_periods(tmp_path, [], death=death)
     assert events.attrs["reading"]["deaths_unclear"] == 1

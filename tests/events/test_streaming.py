@@ -37,8 +37,7 @@ def streamed(source, batch_rows, **options):
     return parts
 
 
-@pytest.mark.parametrize("ids", [int, str, "category"])
-@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(("ids", "ordered"), [(int, True), (str, False), ("category", False)])
 def test_subjects_that_span_shards(tmp_path, ids, ordered):
     table = simulated(30_000).astype({"subject_id": ids})
     shard(table.sort_values("subject_id") if ordered else table, tmp_path)

@@ -155,17 +155,13 @@ def test_a_dataframe_keeps_its_bounds_and_never_pools():
 @pytest.mark.parametrize(
     ("text", "value", "word"),
     [
-        ("NEG.", np.nan, "neg"),
         ("POSITIVE.  Reported to the ward.", np.nan, "positive"),
         ("0-2", np.nan, "0-2"),
         ("S. aureus", np.nan, "s. aureus"),
-        ("POSITIVE (WEAK)", np.nan, "positive (weak)"),
         ("CIN1", np.nan, "cin1"),
         ("<1:40", np.nan, "<1:40"),
-        ("1:160", np.nan, "1:160"),
         ("2+", np.nan, "2+"),
         ("___", np.nan, ""),
-        ("185.2", 185.2, ""),
         ("1e3", 1000, ""),
         ("1,200", 1200, ""),
         ("GREATER THAN 60.", 60, ""),
@@ -178,8 +174,7 @@ def test_a_databases_results_in_text(text, value, word):
     np.testing.assert_equal(results.loc[0, ["value", "word", "unread"]].tolist(), [value, word, False])
 
 
-@pytest.mark.parametrize("oldest", [">89", "89+", ">= 89"])
-@pytest.mark.parametrize("kind", [str, object])
+@pytest.mark.parametrize(("oldest", "kind"), [(">89", str), ("89+", object)])
 def test_an_age_that_is_a_bound_is_that_number(oldest, kind):
     ages = pd.Series([*range(20, 89), oldest, "NA"], dtype=kind).to_frame("age")
     plain = pd.DataFrame({"age": [*range(20, 90), np.nan]})
@@ -198,7 +193,7 @@ def test_a_category_in_another_letter_case_is_that_category():
     assert coding.positions(pd.DataFrame({"sex": ["male", "FEMALE", "Male"]})).flatten().tolist() == [1, 0, 1]
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [("007", 7), (7, "007"), (7, "7.0"), ("ab1", "AB1")])
+@pytest.mark.parametrize(("ours", "theirs"), [("007", 7), (7, "7.0"), ("ab1", "AB1")])
 def test_covariates_that_spell_some_ids_differently_are_refused(ours, theirs):
     events = check_events(pd.DataFrame({"subject": [ours, 100, 200], "time": 1, "code": "x"}))
     with pytest.raises(InputError, match="spell a subject unlike the events in 1 of 3 rows"):

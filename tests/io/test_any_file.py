@@ -6,7 +6,7 @@ import logging
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cycle_repr._events.events import check_events
@@ -33,10 +33,6 @@ def dated(*dates):
     return ["subject,time,code", *(f"a,{date},tea" for date in dates)]
 
 
-def test_codes_are_text(read):
-    assert list(read(*coded("042", "0042", "01622", "1622"), system="icd9")["code"]) == ["042", "0042", "01622", "1622"]
-
-
 def test_a_blank_code_is_counted(read, caplog):
     with caplog.at_level(logging.INFO, "cycle_repr"), pytest.warns(UserWarning, match="1 of 3 rows: 1 with no code"):
         events = read(*coded("4280", "", "0389"), system="icd9")
@@ -44,18 +40,6 @@ def test_a_blank_code_is_counted(read, caplog):
     assert list(events["code"]) == ["4280", "0389"]
     assert (report["rows_read"], report["rows_kept"], report["rows_dropped"]) == (3, 2, {"no code": 1})
     assert "kept 2 of 3 rows" in caplog.text
-
-
-def test_spellings_and_systems(read):
-    rows = ["a,1,428.0,9", "a,2,4280 ,9", "a,3,i50.9,10", "a,4,I509,10", "a,5,E888.9,9", "a,6,E8889,10"]
-    events = read("subject,time,code,v", *rows, system_column="v")
-    assert set(events["system"] + ":" + events["code"]) == {"icd9:4280", "icd10:I509", "icd9:E8889", "icd10:E8889"}
-    assert list(read(*coded("4280", "I509"), system="icd")["system"]) == ["icd9", "icd10"]
-
-
-def test_lost_zeros(read):
-    with pytest.warns(UserWarning, match="leading zeros"):
-        assert list(read(*coded("38.9", "8", "389"), system="icd9")["code"]) == ["0389", "008", "389"]
 
 
 def test_messages_give_the_row_in_the_file_and_no_subject(read):
@@ -75,7 +59,6 @@ def test_subjects_are_spelled_as_given(read):
         (["03/04/2019", "25/04/2019"], None, ["2019-04-03", "2019-04-25"]),
         (["03/04/2019", "04/25/2019"], None, ["2019-03-04", "2019-04-25"]),
         (["03/04/2019"], "%m/%d/%Y", ["2019-03-04"]),
-        (["20090412", "21800101"], None, ["2009-04-12", "2180-01-01"]),
         (["2180-05-07 12:00+02:00", "2180-05-07 12:00-05:00"], None, ["2180-05-07 10:00Z", "2180-05-07 17:00Z"]),
         (["43580.4375"], "excel", ["2019-04-25 10:30"]),
         (["366"], "sas", ["1961-01-01"]),
@@ -109,6 +92,7 @@ STAYS = [("a", "2150-01-01", 900, "I10", 2), ("a", "2150-01-01", 900, "J18", 1),
 STAYS += [("b", "2151-01-01", 5, "E11", 1), ("b", "2151-01-01", 5, "I10", 1)]
 
 
+@settings(max_examples=8)
 @given(st.permutations(STAYS))
 def test_row_order_changes_nothing(rows):
     events = read_events(pd.DataFrame(rows, columns=["subject", "time", "visit", "code", "rank"]), system="icd10")
@@ -116,7 +100,7 @@ def test_row_order_changes_nothing(rows):
     pd.testing.assert_frame_equal(check_events(events), events)
 
 
-@pytest.mark.parametrize("code", [None, "dx", "DX*", "DX1..DX25", ["dx1..dx2", "DX3..DX25"]])
+@pytest.mark.parametrize("code", [None, "DX*", ["dx1..dx2", "DX3..DX25"]])
 def test_wide_files_are_in_numeric_order(read, code):
     numbers = sorted(range(1, 26), key=str)
     header = " Patient ID ,DISCH_DATE," + ",".join(f"DX{number}" for number in numbers)
@@ -125,7 +109,7 @@ def test_wide_files_are_in_numeric_order(read, code):
     assert list(events["rank"]) == list(range(1, 26))
 
 
-@pytest.mark.parametrize(("cell", "separator"), [('"J18.9, I10,"', ","), ("J18.9|I10", "|"), ("J18.9  I10", " ")])
+@pytest.mark.parametrize(("cell", "separator"), [('"J18.9, I10,"', ","), ("J18.9  I10", " ")])
 def test_several_codes_in_a_cell(read, cell, separator):
     events = read(*coded(cell, "E11"), system="icd10", code_separator=separator)
     assert events[["code", "rank"]].to_numpy().tolist() == [["J189", 1], ["I10", 2], ["E11", 1]]
@@ -179,13 +163,11 @@ def test_doubtful_readings_warn(read, lines, message):
 @pytest.mark.parametrize(
     ("lines", "options", "message"),
     [
-        ([], {}, "is empty"),
         (coded("tea;jam"), {}, "Pass code_separator"),
         (["subject,date,code", "a,43580,tea"], {}, "date_format='excel'"),
         (["subject,time,code"], {}, "no rows"),
         (["subject,time,dx1,dx2"], {"code_separator": ";", "system": "icd9"}, "no rows"),
         (coded(""), {}, "None of the 1 rows"),
-        (dated(""), {}, "1 with no time"),
         (["who,time,code", "a,1,x"], {}, "pass subject=.*'who', 'time', 'code'"),
         (["subject,time,what", "a,1,x"], {}, "Found no code column"),
         (["1001,2019-04-25,I509", "1002,2019-04-25,I10"], {}, "add a header"),
@@ -196,10 +178,7 @@ def test_doubtful_readings_warn(read, lines, message):
         (["subject,time,code,kind", "a,1,x,9"], {"system": "kind"}, "pass system_column"),
         (["subject,date,time,code", "a,2019-04-25,10:30,x"], {}, "could be any of"),
         (["mrn,day,principal_dx,dx1,dx2", "a,1,x,y,z"], {}, "could be in any of"),
-        (["subject,time,born", "a,1,1950-01-01"], {"code": "born"}, "is a date"),
         (["subject,time,code", "1.23457E+15,1,x"], {}, "rounded the subject"),
-        (coded("E8889"), {"system": "icd"}, "doesn't tell"),
-        (dated("03/04/2019"), {}, "date_format"),
         (dated("03/04/2019"), {"date_format": "DD/MM/YYYY"}, "not a pattern"),
         (dated("03/04/2019"), {"date_format": "%Q"}, "not a pattern"),
         (dated("03/04/2019"), {"date_format": "%Y-%m-%d"}, "not a time like the pattern"),

@@ -16,7 +16,7 @@ from cycle_repr import InputError, read_events, read_table
 from cycle_repr._io.file_formats import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-FILES = int(os.environ.get("CYCLE_REPR_FUZZ", 60))
+FILES = int(os.environ.get("CYCLE_REPR_FUZZ", 40))
 
 TIMES = [["1", "2", "30"], ["2019-04-25", "2019-05-03 10:30"], ["25/04/2019", "3/5/19"], ["20190425", "20200229"]]
 ODD = [

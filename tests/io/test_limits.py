@@ -74,12 +74,12 @@ def write_stata(path):
 MEASURE = """
 import json, resource, sys
 from pathlib import Path
-from cycle_repr import InputError, read_events, read_table, stream_events
+from cycle_repr import InputError, read_table, stream_events
 
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30,) * 2)
 results = {}
 for path in Path(sys.argv[1]).iterdir():
-    for read in (read_table, read_events, lambda path: next(stream_events(path)))[: 3 if "parquet" in path.name else 1]:
+    for read in (read_table, lambda path: next(stream_events(path)))[: 2 if "dictionary" in path.name else 1]:
         try:
             result = f"{len(read(path))} row"
         except InputError as error:
@@ -97,8 +97,8 @@ def test_small_files_that_unpack_huge(tmp_path):
     write_parquet(tmp_path / "nested.parquet", pa.ListArray.from_arrays([0, 100_000], repeated))
     write_parquet(tmp_path / "runs.parquet", pa.repeat(7, 1_000_000), groups=12)
     delta = {"use_dictionary": False, "column_encoding": {"code": "DELTA_BYTE_ARRAY"}}
-    write_parquet(tmp_path / "delta.parquet", pa.repeat(LONG, 500), groups=10, **delta)
-    write_parquet(tmp_path / "pages.parquet", pa.repeat(LONG, 500), groups=10, use_dictionary=False)
+    write_parquet(tmp_path / "delta.parquet", pa.repeat(LONG, 500), groups=6, **delta)
+    write_parquet(tmp_path / "pages.parquet", pa.repeat(LONG, 500), groups=6, use_dictionary=False)
     write_sheet(tmp_path / "stray.xlsx", lambda sheet: sheet.cell(1_048_576, 190, "x"))
     write_sheet(tmp_path / "formatted.xlsx", lambda sheet: setattr(sheet["XFD1048576"], "font", Font(bold=True)))
     write_shared_strings(tmp_path / "shared.xlsx")

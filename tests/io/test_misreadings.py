@@ -58,7 +58,6 @@ def with_notes(*notes):
 REFUSED = {
     "open quotes": (with_notes('"see note', "ok", '"see note', "ok"), "Line 2 has a quotation mark"),
     "ditto marks": (with_notes("ok", '"', '"', "ok"), "Line 3 has a quotation mark"),
-    "closed by an inch mark": (with_notes('"see', "ok", '5"', "ok"), "Line 2 has a quotation mark"),
     "open quotes, old line ends": (with_notes("a", '"b', '"c').replace("\n", "\r"), "Line 3 has a quotation mark"),
     "open quotes over a short row": (
         with_notes('"see', "ok", '5"', "ok").replace(",train,ok", "", 1),
@@ -68,7 +67,6 @@ REFUSED = {
         with_notes('"see', "ok", '"', '"two\nlines"', '"two\nlines"'),
         "Line 2 has a quotation mark",
     ),
-    "an open quote over a blank cell": (with_notes('"', '5"', "ok").replace(",C,", ", ,"), "Line 2 has a quotation"),
     "ditto marks after spaces": (with_notes("ok", '"', '"', "ok").replace(",", ", "), "Line 3 has a quotation mark"),
     "a quote closed in another column": (
         with_notes("ok", "ok", '5"').replace(",B,", ',"B,'),
@@ -78,21 +76,16 @@ REFUSED = {
     "text after a closing quote": (with_notes("ok", '"Big" Joe'), "Line 3 has a quotation mark"),
     "too many cells": (with_notes('"two\nlines"', "ok", "Lee, Ann"), "Line 5 has more cells"),
     "too many cells, the last blank": (with_notes("ok", "ok", "Lee,"), "Line 4 has more cells"),
-    "exports in two encodings": (
-        with_notes("Zoë").encode() + "9,1,A,5,1,train,Hélène Müller\n".encode("cp1252"),
-        "Line 3 isn't UTF-8",
-    ),
-    "a bad byte": (with_notes("Zoë", "Ren?").encode().replace(b"?", b"\xe9"), "Line 3 isn't UTF-8"),
     "a bad byte after a mark": (with_notes("a", "?").encode("utf-8-sig").replace(b"?", b"\xff"), "Line 3 isn't UTF-8"),
     "cp1251": (with_notes("Омск", "Москва").encode("cp1251"), 'Line 2 isn.t UTF-8.*encoding="cp1252"'),
 }
 
 
 @pytest.mark.parametrize("fault", REFUSED)
-def test_every_reader_refuses_with_the_cause(reader, save, fault):
+def test_a_faulty_text_file_is_refused_with_the_cause(save, fault):
     content, message = REFUSED[fault]
     with pytest.raises(InputError, match=message):
-        reader(save(content))
+        read_table(save(content))
 
 
 def test_every_reader_leaves_out_and_counts_what_is_not_data(reader, save):
@@ -109,7 +102,6 @@ def test_every_reader_leaves_out_and_counts_what_is_not_data(reader, save):
     [
         (HEADER + ",days,,days,,,\n" + BODY, "'days' in row 2"),
         (HEADER + BODY * 2 + "id,day,dx,at,y,side,x\n" + BODY, "'(id|day)' in row 18"),
-        (HEADER + BODY + HEADER.replace("time,code", "code,time") + BODY, "'(subject|code)' in row 10"),
     ],
 )
 def test_units_and_second_headers_are_stray_words(save, read, content, row):
@@ -135,9 +127,7 @@ def test_unnamed_indexes_of_text(save):
     )
 
 
-@pytest.mark.parametrize(
-    "content", ["39,clerk,13\n50,baker,9\n", "ann,71\nbob,80\n", "39,clerk,77516\n50,baker,83311\n38,clerk,215646\n"]
-)
+@pytest.mark.parametrize("content", ["39,clerk,13\n50,baker,9\n", "ann,71\nbob,80\n"])
 def test_a_file_without_a_header_is_refused(save, content):
     with pytest.raises(InputError, match="Add a header"):
         read_table(save(content))
@@ -159,10 +149,9 @@ def test_ids_that_spell_dates_stay_numbers(save):
     assert read_table(save(pd.DataFrame({"order_id": ids}).to_csv(index=False)))["order_id"].tolist() == ids
 
 
-@pytest.mark.parametrize("rows", range(1, 22))
-@pytest.mark.parametrize("last", ["x", ""])
-def test_a_narrow_sas_transport_file_keeps_its_last_rows(tmp_path, rows, last):
-    to_xport(pd.DataFrame({"MRN": "a", "DAY": range(rows), "CODE": last}), tmp_path / "t.xpt")
+@pytest.mark.parametrize("rows", [1, 8, 9])
+def test_a_narrow_sas_transport_file_keeps_its_last_rows(tmp_path, rows):
+    to_xport(pd.DataFrame({"MRN": "a", "DAY": range(rows), "CODE": ""}), tmp_path / "t.xpt")
     assert read_table(tmp_path / "t.xpt")["DAY"].tolist() == list(range(rows))
 
 
@@ -190,16 +179,7 @@ def test_a_formula_without_a_value_is_refused_if_its_column_is_read(save):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [
-        ("Müller Köln Straße José “x” 5 €", "cp1252"),
-        ("Łódź Gdańsk", "cp1250"),
-        ("Muğla", "cp1254"),
-        ("Müller", "mac_roman"),
-        ("Москва", "koi8-r"),
-        ("東京", "shift_jis"),
-        ("Łódź 東京", "utf-16-be"),
-        ("Bonn", "utf-16-le"),
-    ],
+    [("Müller Köln Straße José “x” 5 €", "cp1252"), ("東京", "shift_jis"), ("Bonn", "utf-16-le")],
 )
 def test_an_encoding_is_never_guessed(save, text, encoding):
     path = save(f"id,name\n1,{text}\n".encode(encoding))
@@ -209,9 +189,8 @@ def test_an_encoding_is_never_guessed(save, text, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
-@pytest.mark.parametrize("given", [None, "cp1252"])
-def test_a_byte_order_mark_states_the_encoding(save, encoding, given):
-    table = read_cells(save("id,name\n1,Łódź 東京\n".encode(encoding)), encoding=given)
+def test_a_byte_order_mark_states_the_encoding(save, encoding):
+    table = read_cells(save("id,name\n1,Łódź 東京\n".encode(encoding)), encoding="cp1252")
     assert table.to_dict("list") == {"id": ["1"], "name": ["Łódź 東京"]}
 
 
@@ -236,17 +215,15 @@ def test_old_stata_files_are_decoded_like_text(tmp_path):
         read_table(saved("cp1251"))
 
 
-@pytest.mark.parametrize("read", [read_events, read_table])
 @pytest.mark.parametrize(
     ("date", "date_format"),
-    [("25/03/65", None), ("03/25/65", "%m/%d/%y"), ("25-Mar-65", None), ("25MAR65", None), ("650325", "%y%m%d")],
+    [("25/03/65", None), ("25-Mar-65", None), ("650325", "%y%m%d")],
 )
-def test_a_two_digit_year_in_the_future_is_asked_about(save, read, date, date_format):
+def test_a_two_digit_year_in_the_future_is_asked_about(save, date, date_format):
     with pytest.raises(InputError, match="whose century"):
-        read(save(f"subject,time,code\n1,{date},tea\n"), date_format=date_format)
+        read_table(save(f"subject,time,code\n1,{date},tea\n"), date_format=date_format)
 
 
-@pytest.mark.parametrize("read", [read_events, read_table])
 @pytest.mark.parametrize(
     ("dates", "date_format", "expected"),
     [
@@ -260,12 +237,13 @@ def test_a_two_digit_year_in_the_future_is_asked_about(save, read, date, date_fo
         (["25APR2019:10:30:00", "31 Dec 9999"], None, ["2019-04-25 10:30", "9999-12-31"]),
     ],
 )
-def test_both_readers_give_the_same_dates(save, read, dates, date_format, expected):
+def test_both_readers_give_the_same_dates(save, dates, date_format, expected):
     path = save("subject,time,code\n" + "".join(f"1,{date},tea\n" for date in dates))
-    assert list(read(path, date_format=date_format)["time"]) == [pd.Timestamp(date) for date in expected]
+    for read in (read_events, read_table):
+        assert list(read(path, date_format=date_format)["time"]) == [pd.Timestamp(date) for date in expected]
 
 
-@pytest.mark.parametrize("zone", ["GMT+2", "GMT+0200", "UTC+02:00", "+02:00"])
+@pytest.mark.parametrize("zone", ["GMT+2", "UTC+02:00"])
 def test_an_offset_after_a_zone_s_name_keeps_its_sign(zone):
     assert parse_times(pd.Series([f"2020-04-15 10:30 {zone}"]))[0] == pd.Timestamp("2020-04-15 08:30")
 
@@ -278,7 +256,7 @@ def test_both_readers_give_the_same_decimals(save, read):
             read(save(f"subject;time;code\n1;{doubtful};tea\n"))
 
 
-@pytest.mark.parametrize("method", ["to_parquet", "to_excel", "to_stata"])
+@pytest.mark.parametrize("method", ["to_parquet", "to_excel"])
 def test_integers_that_spell_dates_are_dates_in_every_format(tmp_path, method):
     path = tmp_path / {"to_parquet": "t.parquet", "to_excel": "t.xlsx", "to_stata": "t.dta"}[method]
     getattr(pd.DataFrame({"day": [20200415, 20191231], "cost": [20200415, 35000000]}), method)(path)

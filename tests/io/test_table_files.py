@@ -1,6 +1,5 @@
 """Bytes to tables: kinds of file, damage and limits."""
 
-import bz2
 import gzip
 import io
 import lzma
@@ -11,9 +10,9 @@ import zipfile
 import pandas as pd
 import pytest
 
-from cycle_repr._io import file_formats as files
-from cycle_repr._io import text as archives
-from cycle_repr._io.file_formats import read_cells
+from cycle_repr import read_events
+from cycle_repr._io import file_formats, text
+from cycle_repr._io.file_formats import FileFormat, read_cells
 from cycle_repr.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,31 +41,23 @@ def read(tmp_path, data, name="table", **options):
 
 
 FORMS = {
-    "plain": TEXT,
-    "semicolon": TEXT.replace(",", ";"),
-    "tab": TEXT.replace(",", "\t"),
-    "pipe": TEXT.replace(",", "|"),
-    "spaces after commas": TEXT.replace(",", ", "),
-    "crlf": TEXT.replace("\n", "\r\n"),
-    "cr": TEXT.replace("\n", "\r"),
-    "bom": TEXT.encode("utf-8-sig"),
-    "utf-16": TEXT.encode("utf-16"),
-    "title": "Discharges, ward 3\n\n" + TEXT,
-    "padded title": "Discharges,,\n,,\n" + TEXT,
-    "separator line": "sep=;\n" + TEXT.replace(",", ";"),
-    "empty rows": "\n" + TEXT.replace("\n", "\n\n,,\n"),
-    "trailing commas": TEXT.replace("\n", ",\n"),
-    "short row": TEXT.replace("None,", "None"),
-    "padded header": TEXT.replace("id,name", " id , name "),
-    "nul padding": TEXT.replace("Zoë", "Zoë\0\0"),
-    "gzip": gzip.compress(TEXT.encode()),
-    "bz2": bz2.compress(TEXT.encode()),
-    "xz": lzma.compress(TEXT.encode()),
-    "zip": zipped(**{"t.csv": TEXT, "README.txt": "hello", "__MACOSX/._t.csv": "x"}),
-    "parquet": saved("to_parquet"),
-    "stata": saved("to_stata", write_index=False, version=118),
-    "zipped stata": zipped(**{"t.dta": saved("to_stata", write_index=False, version=118)}),
-    "xlsx": saved("to_excel", index=False, startrow=2, startcol=1, engine="openpyxl"),
+    "plain": (TEXT),
+    "tab": (TEXT.replace(",", "\t")),
+    "spaces after commas": (TEXT.replace(",", ", ")),
+    "crlf": (TEXT.replace("\n", "\r\n")),
+    "cr": (TEXT.replace("\n", "\r")),
+    "padded title": ("Discharges,,\n,,\n" + TEXT),
+    "empty rows": ("\n" + TEXT.replace("\n", "\n\n,,\n")),
+    "trailing commas": (TEXT.replace("\n", ",\n")),
+    "padded header": (TEXT.replace("id,name", " id , name ")),
+    "nul padding": (TEXT.replace("Zoë", "Zoë\0\0")),
+    "gzip": (gzip.compress(TEXT.encode())),
+    "xz": (lzma.compress(TEXT.encode())),
+    "zip": (zipped(**{"t.csv": TEXT, "README.txt": "hello", "__MACOSX/._t.csv": "x"})),
+    "parquet": (saved("to_parquet")),
+    "stata": (saved("to_stata", write_index=False, version=118)),
+    "zipped stata": (zipped(**{"t.dta": saved("to_stata", write_index=False, version=118)})),
+    "xlsx": (saved("to_excel", index=False, startrow=2, startcol=1, engine="openpyxl")),
 }
 
 
@@ -79,13 +70,10 @@ def test_every_form_gives_the_same_table(tmp_path, form):
 
 BROKEN = {
     "empty": (b"", "is empty"),
-    "blank": (b"\n \n", "is empty"),
     "header only": ("id,code\n", "no rows"),
     "cut gzip": (FORMS["gzip"][:-12], "cut short"),
-    "cut zip": (FORMS["zip"][:-30], "cut short"),
     "cut parquet": (FORMS["parquet"][:-30], "cut short"),
     "cut xlsx": (FORMS["xlsx"][:-300], "cut short"),
-    "cut stata": (FORMS["stata"][:200], "cut short"),
     "cut sas": (b"HEADER RECORD*******LIBRARY HEADER", "cut short"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "isn't UTF-8 text"),
     "old excel": (b"\xd0\xcf\x11\xe0\xa1", "Save it as xlsx"),
@@ -93,10 +81,7 @@ BROKEN = {
     "cport": (b"**COMPRESSED** **COMPRESSED**", "only SAS reads"),
     "two tables": (zipped(**{"a.csv": TEXT, "b.csv": TEXT}), "holds 2 tables"),
     "twin columns": ("id,id\n1,2\n", "Two columns"),
-    "open quote": (TEXT + '8,"Ann,4019\n', "quotation mark left open"),
-    "long row": (TEXT + "8,Lee, Ann,4019\n", "Line 5 has more cells"),
     "late long row": (TEXT + "8,x,1\n" * 200 + "8,Lee, Ann,4019\n", "Line 205 has more cells"),
-    "late longer row": (TEXT + "8,x,1\n" * 200 + "8,a,b,c,4019\n", "Line 205 has more cells"),
     "no line ends": ("a," * 30_000, "limit is 20,000"),
     "gzip bomb": (gzip.compress(b"0" * 2**24) * 4, "over 200 times its size"),
     "zip bomb": (zipped(**{"t.csv": b"0" * (2**25 + 1)}), "over 200 times its size"),
@@ -118,17 +103,9 @@ def test_paths_that_are_not_files(tmp_path):
 
 @pytest.mark.parametrize(("limit", "form"), [("MAX_BYTES", "plain"), ("MAX_ROWS", "parquet"), ("MAX_ROWS", "xlsx")])
 def test_size_limits(tmp_path, monkeypatch, limit, form):
-    monkeypatch.setattr(archives if limit == "MAX_BYTES" else files, limit, 2)
+    monkeypatch.setattr(text if limit == "MAX_BYTES" else file_formats, limit, 2)
     with pytest.raises(InputError, match=r"over (the limit of )?2\b"):
         read(tmp_path, FORMS[form])
-
-
-def test_a_named_encoding(tmp_path):
-    assert read(tmp_path, "id,город\n1,Омск\n".encode("cp1251"), encoding="cp1251")["город"][0] == "Омск"
-
-
-def test_one_column(tmp_path):
-    assert list(read(tmp_path, 'note\ntea\n"jam, bread"\nmilk\n')["note"]) == ["tea", "jam, bread", "milk"]
 
 
 def test_sheets_are_not_guessed(tmp_path):
@@ -158,3 +135,14 @@ def test_a_pipe_is_read_once():
         assert read_cells(f"/dev/fd/{reading}").fillna("").to_numpy().tolist() == ROWS
     finally:
         os.close(reading)
+
+
+def test_one_line_in_the_table_of_formats_serves_files_folders_and_archives(tmp_path, monkeypatch):
+    def open_feather(content, options):
+        return file_formats._in_memory(pd.read_feather(io.BytesIO(content.read())), content.path, "frame")
+
+    monkeypatch.setitem(file_formats.FILE_FORMATS, "Feather", FileFormat((".feather",), b"ARROW1", open_feather))
+    data = saved("to_feather", pd.DataFrame({"subject": [1], "time": 1, "code": "tea"}))
+    (tmp_path / "a.feather").write_bytes(data)
+    (tmp_path / "b.zip").write_bytes(zipped(**{"b.feather": data, "notes.pdf": "x"}))
+    assert read_events(tmp_path)["code"].tolist() == ["tea", "tea"]

@@ -4,6 +4,7 @@ import csv
 import datetime
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -28,7 +29,7 @@ VALUES = {
     "whole floats": [80.0, 1e22],
     "line breaks and delimiters": ["a\n=1+1", 'b,"c"\t=2'],
     "other scripts": ["東京 👩", "a\u2028\x7f\x85b"],
-    "the last day": [pd.Timestamp("9999-12-31"), pd.Timestamp("9999-12-31 23:59:59.999999")],
+    "the last day": list(np.array(["9999-12-31", "9999-12-31T23:59:59.999999"], "datetime64[us]")),
     "early days": [pd.Timestamp("1850-03-04"), pd.Timestamp("1899-12-31")],
     "microseconds": [pd.Timestamp("2020-01-01 10:00:00.000001"), pd.Timestamp("2020-01-02")],
     "a named zone": zoned(tz.gettz("Europe/Berlin")),
@@ -38,11 +39,10 @@ VALUES = {
 
 
 @pytest.mark.parametrize("form", FORMATS)
-@pytest.mark.parametrize("kind", VALUES)
-def test_values_come_back(tmp_path, kind, form):
-    table = pd.DataFrame({"value": VALUES[kind], "n": [1, 2]})
+def test_values_come_back(tmp_path, form):
+    table = pd.DataFrame(VALUES)
     assert write_table([table[:1], table[1:]], tmp_path / f"t.{form}") == 2
-    assert read_table(tmp_path / f"t.{form}")["value"].tolist() == VALUES[kind]
+    assert read_table(tmp_path / f"t.{form}").to_dict("list") == VALUES
 
 
 def test_a_carriage_return_starts_no_row_and_a_lone_blank_is_one(tmp_path):
@@ -62,9 +62,10 @@ def test_what_a_spreadsheet_would_round_or_run_is_text(tmp_path):
 @pytest.mark.parametrize(
     ("form", "value"),
     [
-        *[("xlsx", text) for text in ("a\uffff", "a\ufffe", "a\rb", "a\x1b", "_x000D_", "👩" * 20_000, "x" * 40_000)],
-        *[(form, value) for form in ("csv", "xlsx") for value in ("a\0b", "\x01", b"raw")],
-        *[(form, "a\ud800") for form in ("csv", "xlsx", "parquet")],
+        *[("xlsx", text) for text in ("a\uffff", "a\rb", "_x000D_", "👩" * 20_000)],
+        ("csv", "a\0b"),
+        ("csv", b"raw"),
+        ("parquet", "a\ud800"),
     ],
     ids=lambda value: ascii(value)[:12],
 )

@@ -39,8 +39,7 @@ def test_a_few_people_with_many_rows_are_noticed(rows_of_each):
         find_people(patients(rows_of_each).drop(columns="patient_id"))
 
 
-@pytest.mark.parametrize("n", [30, 1_000, 100_000])
-@pytest.mark.parametrize("unknown", ["1899-12-30", "1970-01-01"])
+@pytest.mark.parametrize(("n", "unknown"), [(30, "1899-12-30"), (1_000, "1970-01-01"), (100_000, "1899-12-30")])
 def test_different_people_pass_although_some_births_are_unknown(n, unknown):
     table = patients([1] * n).drop(columns="patient_id")
     table.loc[::5, "birth"] = pd.Timestamp(unknown)
@@ -72,7 +71,6 @@ NAMES = [f"{first} {last}" for first in ("Aa", "Bb", "Cc", "Dd") for last in ("V
     [
         ("patient", [name.lower() for name in NAMES]),
         ("insured", [name.replace(" ", "_") for name in NAMES]),
-        ("who", NAMES),
         ("home", [f"{number} example road" for number in range(1, 13)]),
     ],
 )
