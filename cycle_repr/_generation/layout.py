@@ -31,6 +31,7 @@ from .._sequences.histories import DAY, Histories, Pasts, build_histories, token
 from cycle_repr._synthesizer.columns import (
     FreshIds,
     Protection,
+    cast,
     dtype_from_json,
     dtype_to_json,
     from_json,
@@ -38,7 +39,6 @@ from cycle_repr._synthesizer.columns import (
     to_json,
 )
 from .._synthesizer.estimator import CoDi
-from .._synthesizer.rules import cast
 from .._tables.kinds import EMAIL_ADDRESS, OR_FRESH_IDS, STREET_ADDRESS
 from .._tables.people import blur_numbers
 from .._training.objective import seed_for

@@ -52,7 +52,7 @@ from cycle_repr._studies.harness import (
     digest,
     run_jobs,
 )
-from .._synthesizer.columns import encode_table
+from .._synthesizer.coevolving import encode_table
 from .._synthesizer.estimator import CoDi
 from .._tables.kinds import column_kinds, named_columns
 from .._training.objective import TensorExamples

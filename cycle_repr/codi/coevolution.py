@@ -50,14 +50,17 @@ def category_loss(
     return torch.stack(losses).mean(0)
 
 # %% ../../nbs/codi/01_coevolution.ipynb #dadcaf52
+_STEP_FEATURES = 8  # the size of the step's embedding
+
+
 class _UNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        a = max(1, width // 4)
-        b = max(1, width // 2)
-        c = width
-        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in [(a, b), (b, c), (c, c), (2 * c, b), (2 * b, a)])
-        self.steps = nn.ModuleList(nn.Linear(8, size) for size in (b, c, c, b, a))
+        quarter = max(1, width // 4)
+        half = max(1, width // 2)
+        shapes = [(quarter, half), (half, width), (width, width), (2 * width, half), (2 * half, quarter)]
+        self.layers = nn.ModuleList(nn.Linear(n_in, n_out) for n_in, n_out in shapes)
+        self.steps = nn.ModuleList(nn.Linear(_STEP_FEATURES, n_out) for _, n_out in shapes)
 
     def forward(self, x: Tensor, step: Tensor) -> Tensor:
         def layer(depth: int, inputs: Tensor) -> Tensor:
@@ -83,9 +86,8 @@ class _Trunk(nn.Module):
 
     def __init__(self, steps: int, n_numbers: int, sizes: Sequence[int], width: int) -> None:
         super().__init__()
-        # The size of its output.
         self.steps = steps
-        self.size = max(1, width // 4)
+        self.size = max(1, width // 4)  # of its output
         self.register_buffer("first", _first_levels(sizes), persistent=False)
         self.numbers = nn.Parameter(0.15 * torch.randn(n_numbers, self.size))
         self.levels = _LevelVectors(0.3 * torch.randn(sum(sizes), self.size))
@@ -95,7 +97,7 @@ class _Trunk(nn.Module):
         x = noisy.numbers @ self.numbers if len(self.numbers) else 0
         if len(self.first):
             x = x + F.embedding_bag(noisy.categories + self.first, self.levels().float(), mode="sum")
-        return self.body(x, _cosines((t + 0.5) / self.steps, 8))
+        return self.body(x, _cosines((t + 0.5) / self.steps, _STEP_FEATURES))
 
 # %% ../../nbs/codi/01_coevolution.ipynb #2629979e
 class NumberDiffusion(nn.Module):
@@ -211,7 +213,8 @@ def add_noise(
     noise: MixedRows,  # shaped like `clean`: standard normal in `numbers`, uniform on [0, 1) in `categories`
 ) -> MixedRows:
     """The rows at step `t`."""
-    wanted, given = ([tuple(half.shape) for half in rows] for rows in (clean, noise))
+    wanted = [tuple(half.shape) for half in clean]
+    given = [tuple(half.shape) for half in noise]
     if given != wanted:
         raise InputError(f"The noise must have the rows' shapes, {wanted}, not {given}.")
     return clean._replace(**{half: model.add_noise(clean, t, noise) for half, model in models.items()})

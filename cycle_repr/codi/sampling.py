@@ -19,14 +19,19 @@ from ..diffusion import gaussian, multinomial
 # %% ../../nbs/codi/03_sampling.ipynb #d0e1617b
 def _draw_prior(models: Any, n_rows: int, generator: torch.Generator) -> MixedRows:
     n_numbers = models["numbers"].n_numbers if "numbers" in models else 0
-    sizes = torch.tensor(models["categories"].sizes if "categories" in models else [], device=generator.device)
+    sizes = models["categories"].sizes if "categories" in models else []
     numbers = torch.randn(n_rows, n_numbers, generator=generator, device=generator.device)
-    uniform = [torch.rand(n_rows, 1, generator=generator, device=generator.device) for _ in range(len(sizes))]
-    return MixedRows(numbers, (sizes * torch.cat([numbers[:, :0], *uniform], dim=1)).long())
+    categories = torch.zeros(n_rows, len(sizes), dtype=torch.long, device=generator.device)
+    for column, size in enumerate(sizes):
+        categories[:, column] = (size * torch.rand(n_rows, generator=generator, device=generator.device)).long()
+    return MixedRows(numbers, categories)
 
 # %% ../../nbs/codi/03_sampling.ipynb #1677d853
+_LARGEST_ESTIMATE = 5
+
+
 def _number_step(model: NumberDiffusion, noisy: MixedRows, t: Tensor, generator: torch.Generator) -> Tensor:
-    estimate = model.estimate(model.network(noisy, t), noisy, t).clamp(-5, 5)
+    estimate = model.estimate(model.network(noisy, t), noisy, t).clamp(-_LARGEST_ESTIMATE, _LARGEST_ESTIMATE)
     noise = _standard_normal(estimate, generator)
     return gaussian.reverse_step(model.schedule, estimate, noisy.numbers, t, noise)
 

@@ -102,7 +102,7 @@ def test_birth_dates_do_not_follow_from_the_saved_quantiles(tmp_path):
     model.save(tmp_path)
     bins = json.loads((tmp_path / "model.json").read_text())["description"]["columns"]["layout"]["continuous"]["0"]
     stored = np.array([*bins["scale"]["knots"], *np.ravel(bins["ends"])])
-    dates = model.model_.layout.continuous[0].scale.at(stored, np.zeros(len(stored), bool))
+    dates = model.model_.layout.continuous[0].scale.decode(stored)
     assert len(bins["scale"]["knots"]) <= 150 / 5
     assert dates.isin(born).sum() <= 2
     assert model.sample(3_000)["born"].between(*born.sort_values().iloc[[4, -5]]).all()
