@@ -15,7 +15,7 @@ from ._evaluation.histories import HistoryReport as HistoryReport
 from ._evaluation.histories import evaluate_histories as evaluate_histories
 from ._evaluation.prediction import evaluate as evaluate
 from ._evaluation.reports import Report as Report
-from ._evaluation.reports import TableReport as TableReport
+from ._evaluation.tables import TableReport as TableReport
 from ._evaluation.tables import evaluate_table as evaluate_table
 from ._evaluation.tables import without_near_copies as without_near_copies
 from ._events.cohorts import build_cohort as build_cohort

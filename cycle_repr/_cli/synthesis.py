@@ -56,8 +56,8 @@ if TYPE_CHECKING:
 
     from cycle_repr._cli.inputs import Inputs
     from cycle_repr._evaluation.histories import HistoryReport, RealHistories
-    from cycle_repr._evaluation.reports import AuditedReport, TableReport
-    from cycle_repr._evaluation.tables import NearCopyFilter, RealTable
+    from cycle_repr._evaluation.reports import AuditedReport
+    from cycle_repr._evaluation.tables import NearCopyFilter, RealTable, TableReport
     from cycle_repr._generation.estimator import HistoryGenerator, SyntheticHistories
     from cycle_repr._synthesizer.estimator import CoDi
     from cycle_repr._tables.cells import TableWithBlanks

@@ -57,7 +57,7 @@ def test_a_risk_model_is_trained_saved_and_scored_again_with_covariates_and_subg
     run, refused, simulated, monkeypatch
 ):
     monkeypatch.setattr("cycle_repr._evaluation.prediction.few_label_aurocs", lambda *_, **__: [])
-    monkeypatch.setattr("cycle_repr._evaluation.reports._html", lambda *_, **__: "")  # both are slow
+    monkeypatch.setattr("cycle_repr._evaluation.reports.BaseReport._html", lambda *_, **__: "")  # both are slow
     for name, values in {"trees": (10,), "logistic": (0.1,)}.items():
         monkeypatch.setitem(_FAMILIES, name, _FAMILIES[name]._replace(values=values))
     cohort = build_cohort(simulated, "I10").drop_duplicates("subject")

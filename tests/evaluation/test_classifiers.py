@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from cycle_repr._evaluation.classifiers import CLASSIFIERS, LabelledFeatures, fit_classifier
-from cycle_repr._evaluation.splits import split_subjects
+from cycle_repr._evaluation.classifiers import _FAMILIES, LabelledFeatures, fit_classifier
+from cycle_repr._evaluation.splits import _split_subjects
 from cycle_repr._events.events import subject_keys
 from cycle_repr._sequences.histories import subject_folds
 
@@ -26,11 +26,11 @@ def auroc(classifier, rows):
 
 
 def test_a_subject_keeps_their_side_whoever_else_is_there():
-    everyone = split_subjects(subject_keys(np.arange(2_000)))
-    some = split_subjects(subject_keys(np.arange(2_000)[::-3].astype(str)))
+    everyone = _split_subjects(subject_keys(np.arange(2_000)))
+    some = _split_subjects(subject_keys(np.arange(2_000)[::-3].astype(str)))
     assert some.equals(everyone[some.index])
     assert (everyone == "test").mean() == pytest.approx(0.3, abs=0.03)
-    assert split_subjects(everyone.index, seen=everyone.index[everyone == "train"]).equals(everyone)
+    assert _split_subjects(everyone.index, seen=everyone.index[everyone == "train"]).equals(everyone)
 
 
 @given(st.lists(st.tuples(st.integers(0, 12), st.booleans()), max_size=40), st.integers(0, 9))
@@ -41,7 +41,7 @@ def test_every_fold_has_both_classes_and_whole_subjects(rows, seed):
     assert len(set(zip(label, fold, strict=True))) == 6
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", _FAMILIES)
 def test_learns_a_planted_signal_and_none_in_noise(name):
     assert auroc(fit_classifier(name, planted(200, 2.5, 0), balance=True), planted(1_000, 2.5, 1)) > 0.88
     assert auroc(fit_classifier(name, planted(200, 0, 0)), planted(1_000, 0, 1)) == pytest.approx(0.5, abs=0.07)

@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from cycle_repr import CycleEncoder, InputError, RiskModel, evaluate
-from cycle_repr._evaluation.classifiers import _FAMILIES, RiskPrediction, subgroup_scores
+from cycle_repr._evaluation.classifiers import _FAMILIES
+from cycle_repr._evaluation.metrics import Resampling, RiskPrediction, subgroup_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:The test cases come from only", "ignore:.*unknown to the model")
 
@@ -401,7 +402,7 @@ def test_alerts_go_to_five_people_or_are_not_scored(with_a_loner):
     rows = pd.DataFrame({"label": SUBJECTS % 2 == 0, "weight": 1.0, "number": SUBJECTS})
     model = RiskPrediction(SUBJECTS / SIZE, SUBJECTS > 0, SUBJECTS / SIZE)
     wards = {"ward": pd.Series(np.where((SUBJECTS < 600) | (SUBJECTS >= SIZE - 4), "four alerts", "many"))}
-    table = subgroup_scores(wards, rows, model, model, 0.05, resamples=20)
+    table = subgroup_scores(wards, rows, model, model, Resampling(resamples=20))
     hidden = table[table["value"].isna()]
     assert set(hidden["group"]) == {"four alerts"}
     assert hidden["metric"].tolist() == ["alerted", "sensitivity", "precision"]

@@ -1,5 +1,8 @@
 """Metrics and the bootstrap against scikit-learn and closed forms."""
 
+import re
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from cycle_repr._evaluation.classifiers import BASELINES, paired_differences, tidy_scores, verdict_sentence
+from cycle_repr._evaluation.classifiers import BASELINES
 from cycle_repr._evaluation.metrics import Prediction, best_threshold, bootstrap, intervals
+from cycle_repr._evaluation.prediction import _differences, _tidy
+from cycle_repr._evaluation.reports import Report
 from cycle_repr.errors import InputError
 
 
@@ -76,4 +81,6 @@ def test_the_verdict_follows_the_paired_interval(auroc, precision, words):
     shared = pd.DataFrame(np.append(0, np.linspace(-0.1, 0.1, 100))[:, None].repeat(4, 1), columns=columns)
     resampled = {model: shared + level for model, level in zip(BASELINES, [0.6, 0.8, 0.7], strict=True)}
     resampled["embedding", "logistic"] = 1.1 * shared + 0.8 + [auroc, precision, 0, 0]
-    assert pd.Series(verdict_sentence(tidy_scores(resampled), paired_differences(resampled))).str.contains(words).all()
+    record = {"sides": {"test": {"subjects_with_cases": 99}}, "overlap": {"test_subjects_seen": 0}}
+    parts = {"scores": _tidy(resampled), "difference": _differences(resampled, BASELINES), "record": record}
+    assert re.search(words, Report(**{field.name: parts.get(field.name) for field in fields(Report)}).verdict)

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 
 from cycle_repr import InputError, evaluate_table, read_table, without_near_copies
 from cycle_repr._evaluation import disclosure
-from cycle_repr._evaluation.table_privacy import Roles, RowIndex, audit_table, cross_links, one_row_each
+from cycle_repr._evaluation.table_privacy import Roles, _cross_links, _RowIndex, audit_table, one_row_each
 
 NUMERIC = ["age", "glucose", "bmi", "pay"]
 
@@ -36,8 +36,8 @@ DISGUISED = {
 
 def audited(train, held_out, synthetic, numeric, sensitive=()):
     """The audit of tables with a row for each person, and only the flagged rows as its near-copies."""
-    samples = map(one_row_each, [train, train[:0] if held_out is None else held_out, synthetic])
-    audit = audit_table(*samples, Roles(numeric, sensitive))
+    samples = [one_row_each(rows) for rows in (train, train[:0] if held_out is None else held_out, synthetic)]
+    audit = audit_table(samples, Roles(numeric, sensitive))
     return audit._replace(near_copies=audit.near_copies.query("flagged"))
 
 
@@ -99,8 +99,8 @@ def test_the_tests_keep_their_level_under_the_null():
         return disclosure.Links(rng.exponential(size=(n, 3)), np.zeros((n, 3), int), np.arange(n))
 
     draws = [(links(400), links(100)) for _ in range(200)]
-    assert 0.005 < np.mean([disclosure.judge(*draw)["flagged"] for draw in draws]) < 0.012
-    findings = [disclosure.near_copy_findings(*draw, "rows", {}).values() for draw in draws]
+    assert 0.005 < np.mean([disclosure.flag_near_copies(*draw)["flagged"] for draw in draws]) < 0.012
+    findings = [disclosure.NearCopies(*draw).findings("rows", {}).values() for draw in draws]
     assert np.mean([any(finding.alarm for finding in some) for some in findings]) <= 0.02
 
 
@@ -108,11 +108,11 @@ def test_the_tests_keep_their_level_under_the_null():
 def test_two_counts_are_compared_no_more_boldly_than_by_fishers_test(counts):
     found, rows, by_chance, others = counts
     exact = fisher_exact([[found, rows - found], [by_chance, others - by_chance]], "greater").pvalue
-    assert exact <= disclosure.compare_counts(*counts).p_value < max(30 * exact, 1e-4)
+    assert exact <= disclosure._compare_counts(*counts).p_value < max(30 * exact, 1e-4)
 
 
 def test_the_search_agrees_with_brute_force_and_ignores_the_order_of_queries():
-    index = RowIndex(one_row_each(TRAIN), NUMERIC)
+    index = _RowIndex(one_row_each(TRAIN), NUMERIC)
     links, gaps = (
         index.link(one_row_each(FRESH[:200])),
         np.minimum(np.abs(index._points(FRESH[:200])[:, None] - index.points), 1),
@@ -122,8 +122,8 @@ def test_the_search_agrees_with_brute_force_and_ignores_the_order_of_queries():
 
 
 def test_a_large_table_gives_a_bounded_control_that_never_links_a_row_to_itself(monkeypatch):
-    monkeypatch.setattr("cycle_repr._evaluation.table_privacy.MAX_CONTROL", 50)
-    links = cross_links(one_row_each(TRAIN), NUMERIC)
+    monkeypatch.setattr("cycle_repr._evaluation.table_privacy._MAX_CONTROL", 50)
+    links = _cross_links(one_row_each(TRAIN), NUMERIC)
     assert len(links.nearest) == 50
     assert (links.nearest % 20 != 0).all()
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from cycle_repr import InputError
-from cycle_repr._evaluation.reports import as_record, check_report_folder, save_report
+from cycle_repr._evaluation.reports import _save_report, as_record, check_report_folder
 
 PREDICTION_FILES = ["scores.csv", "difference.csv", "curve.csv", "predictions.parquet"]
 
 
 def save(folder, mark, names=PREDICTION_FILES):
     facts = {"sides": mark, "models": mark} if names is PREDICTION_FILES else {"rows": mark}
-    return save_report(folder, as_record(facts), dict.fromkeys(names, mark), mark)
+    return _save_report(folder, as_record(facts), dict.fromkeys(names, mark), mark)
 
 
 def contents(folder):

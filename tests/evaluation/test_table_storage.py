@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import evaluate_table
-from cycle_repr._evaluation.table_scores import detection, numeric_tables
+from cycle_repr._evaluation.table_scores import _detection, numeric_tables
 from cycle_repr._evaluation.tables import aligned
 from cycle_repr._tables.cells import stored_like
 
@@ -112,4 +112,4 @@ def test_real_rows_are_not_detected_with_500_categories(rows):
     rng = np.random.default_rng(0)
     train, unseen, fresh = (pd.DataFrame(rng.integers(500, size=(n, 4))).astype(str) for n in (1_200, 600, 600))
     tables = numeric_tables([train, unseen, train if rows == "training" else fresh], [])
-    assert detection(tables) == pytest.approx(0.5, abs=0.05)
+    assert _detection(tables) == pytest.approx(0.5, abs=0.05)
