@@ -267,7 +267,7 @@ def split_cohort(
     if day is not None:
         sides = _by_date(cohort, events, day, is_seen & excludes_seen)
     else:
-        tests_later_rows = is_later.all() and of_seen_subject.mean() > 1 - _ENOUGH_UNSEEN
+        tests_later_rows = is_later.all() and (~of_seen_subject).sum() < _ENOUGH_UNSEEN * len(rows)
         excluded = seen if excludes_seen and not tests_later_rows else None
         sides = _by_subject(_split_subjects(keys, split, excluded, random_state), number, event_subject)
     if seen is None and is_seen[sides.test].any() and not allow_seen:
