@@ -33,7 +33,7 @@ from cycle_repr._cli.options import (
     say,
     split_names,
 )
-from cycle_repr._datasets.inputs import (
+from cycle_repr._datasets.covariates import (
     DATABASE_COVARIATES,
     CovariatesByBatch,
     age_and_sex,

@@ -455,7 +455,7 @@ class _Comparisons:
 
 def _comparison_arguments(files: "InputFiles", data: "Inputs") -> dict[str, Any]:
     """The arguments `subgroups` and `baselines` of the library's `evaluate`."""
-    from cycle_repr._datasets.inputs import covariates_of_rows
+    from cycle_repr._datasets.covariates import covariates_of_rows
 
     tables = {flag: columns.at(data.events, data.cohort) for flag, columns in files.others.items()}
     arguments = {"subgroups": tables.get("--subgroups")}

@@ -21,7 +21,7 @@ from sklearn.utils import Tags, TransformerTags
 from torch import Tensor
 
 from .._arguments import one_of, warning_once, whole_number
-from .._datasets.inputs import Covariates, check_covariates, covariates_at
+from .._datasets.covariates import Covariates, check_covariates, covariates_at
 from cycle_repr._encoder.model import (
     HazardObjective,
     Hazards,

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._datasets.inputs import covariates_at
+from .._datasets.covariates import covariates_at
 from .networks import ExtendedEncoder, Settings, Visible
 from cycle_repr._encoder.objective import (
     CodeFacts,

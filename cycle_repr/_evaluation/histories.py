@@ -27,7 +27,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 from .._arguments import warning_once, whole_number
-from .._datasets.inputs import KEYS, check_covariates, covariates_at
+from .._datasets.covariates import KEYS, check_covariates, covariates_at
 from cycle_repr._evaluation.disclosure import (
     Audit,
     Copies,

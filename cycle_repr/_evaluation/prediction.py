@@ -22,6 +22,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
 from .._arguments import one_of, warning_once, whole_number
+from .._datasets.covariates import Covariates, check_covariates, covariates_at
 from .._encoder.estimator import CycleEncoder
 from cycle_repr._evaluation.classifiers import (
     ALONE,

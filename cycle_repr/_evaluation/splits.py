@@ -22,7 +22,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._datasets.inputs import KEYS, Covariates, check_covariates, covariates_at
+from .._datasets.covariates import KEYS, Covariates, check_covariates, covariates_at
 from .._encoder.estimator import CycleEncoder
 from .metrics import FEWEST_SUBJECTS, join_small_groups
 from .._events.cohorts import TableSource, check_cohort, read_split, refuse_rows

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from .._arguments import warning_once, whole_number
-from .._datasets.inputs import KEYS, Covariates, check_covariates, covariates_at
+from .._datasets.covariates import KEYS, Covariates, check_covariates, covariates_at
 from .._encoder.model import tensors_under
 from .._events.codes import records_death
 from .._events.cohorts import TableSource

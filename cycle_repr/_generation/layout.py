@@ -22,7 +22,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._datasets.inputs import KEYS, _checked_column, _with_keys
+from .._datasets.covariates import KEYS, _checked_column, _with_keys
 from .._events.codes import clean_codes, records_death
 from .._events.events import RECORD, number_subjects, search_after, subject_keys
 from .._io.values import as_given, text_column

@@ -27,7 +27,7 @@ from sklearn.model_selection import BaseCrossValidator
 from torch import Tensor
 
 from .._arguments import one_of, warning_once, whole_number
-from .._datasets.inputs import Covariates, check_covariates, covariates_at
+from .._datasets.covariates import Covariates, check_covariates, covariates_at
 from .._encoder.estimator import CycleEncoder
 from .._encoder.model import Model, embed
 from .._events.cohorts import TableSource, When, check_cohort, read_labels

@@ -27,7 +27,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from .._datasets.inputs import KEYS
+from .._datasets.covariates import KEYS
 from .._events.codes import ICD9, ICD10
 from .._io.values import MISSING_WORDS, cell_text, text_column, without_bounds
 from .._tables.people import OTHER

@@ -9,7 +9,7 @@ from cycle_repr import CycleEncoder, InputError, read_covariates
 from cycle_repr._cli import inputs
 from cycle_repr._cli.inputs import InputFiles
 from cycle_repr._cli.options import CovariateOptions, Reading
-from cycle_repr._datasets.inputs import covariates_of_rows
+from cycle_repr._datasets.covariates import covariates_of_rows
 from cycle_repr._sequences.coding import learn_coding
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cycle_repr import InputError, build_cohort, read_covariates, read_events, stream_events
-from cycle_repr._datasets.inputs import check_covariates, read_cohort
+from cycle_repr._datasets.covariates import check_covariates, read_cohort
 from cycle_repr._events.codes import database_results
 from cycle_repr._events.events import check_events
 from cycle_repr._sequences.coding import learn_coding
