@@ -6,7 +6,7 @@ from ._baselines.rivals import DisentangledGuidance as DisentangledGuidance
 from ._baselines.rivals import FixedVectors as FixedVectors
 from ._baselines.self_supervised import BertEncoder as BertEncoder
 from ._baselines.self_supervised import TabularEncoder as TabularEncoder
-from ._datasets.inputs import read_covariates as read_covariates
+from ._datasets.covariates import read_covariates as read_covariates
 from ._datasets.public import load_dataset as load_dataset
 from ._datasets.simulated import simulate_circles as simulate_circles
 from ._datasets.simulated import simulate_events as simulate_events
