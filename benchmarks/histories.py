@@ -4,17 +4,18 @@
     python benchmarks/histories.py rounds months --final --models "training subjects" "codes shuffled" "Markov chain"
     python benchmarks/histories.py rounds --final --models HALO --subjects 2000
     python benchmarks/histories.py "rounds with age and sex" diabetes retail --final
+    python benchmarks/histories.py physionet --final
     python benchmarks/histories.py diabetes retail --final --min-counts 1 5
 
 Scores are against the tuning subjects and are only printed, unless --final is given. CYCLE_REPR_DATA names the folder
-that holds meps/, diabetes130/ and online_retail/. The peers need their environments in .tools/: see peers/. The run
-with age and sex also records results/history_covariates.csv and results/history_futures.csv. --min-counts measures
-what the five-people rule costs, and records in results/min_count_histories.csv.
+that holds meps/, diabetes130/, online_retail/ and physionet2012/. The peers need their environments in .tools/: see
+peers/. The run with age and sex also records results/history_covariates.csv and results/history_futures.csv, and
+physionet records results/history_values.csv. --min-counts measures what the five-people rule costs, and records in
+results/min_count_histories.csv.
 """
 
 import argparse
 import os
-import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -25,7 +26,7 @@ import numpy as np
 import pandas as pd
 from history_rivals import PEERS, CycleGenerator, markov_chain, run_peer
 from meps import read_people
-from risk_tasks import churn, readmission
+from risk_tasks import churn, mortality, readmission
 from sklearn.metrics import roc_auc_score
 
 from cycle_repr import HistoryGenerator, SyntheticHistories
@@ -38,12 +39,21 @@ from cycle_repr._studies.cycle_protocol import MEPS_OUTCOMES, meps_parts
 from cycle_repr._studies.harness import record
 
 WITH_PEOPLE = "rounds with age and sex"
+N_STAYS = 2_000  # of PhysioNet's 8,000, which keeps a fit to minutes
+
+
+def intensive_care(data: Path) -> pd.DataFrame:
+    events = mortality(data).events
+    return events[events["subject"].isin(np.unique(events["subject"])[:N_STAYS])]
+
+
 SOURCES: dict[str, Callable[[Path], Any]] = {
     "rounds": read_rounds,
     "months": read_care_months,
     WITH_PEOPLE: read_rounds,
     "diabetes": lambda data: readmission(data).events,
     "retail": lambda data: churn(data).events,
+    "physionet": intensive_care,
 }
 GENERATORS = {"HistoryGenerator": HistoryGenerator, "HistoryGenerator with a cycle": CycleGenerator}
 MODELS = [*GENERATORS, "Markov chain", *PEERS, "training subjects", "codes shuffled"]
@@ -62,11 +72,18 @@ def scores(source: str, train: pd.DataFrame, real: pd.DataFrame, made: pd.DataFr
     codes, (seen, unseen, ours) = measures.code_histories([check_events(events) for events in (train, real, made)])
     outcomes: list[Any] = [np.flatnonzero(codes.isin(names, level=1)) for names in MEPS_OUTCOMES.values()]
     early: Any = early_months if source == "months" else early_rounds
-    if source in ("diabetes", "retail"):
+    if source in ("diabetes", "retail", "physionet"):
         outcomes, early = measures.usual_outcomes(seen), measures.first_half
     found = measures.distances(ours, unseen) | {"utility": measures.utility(ours, unseen, outcomes, early)}
     found |= {"detection": measures.detection(ours, unseen), **measures.nearness(ours, seen, unseen)}
     return found | ({"alarms": int(audit_histories(seen, unseen, ours).checks["alarm"].sum())} if audited else {})
+
+
+def successive_correlations(events: pd.DataFrame) -> pd.Series:
+    """For each code, Spearman's correlation of a subject's value with their one before."""
+    events = events.drop_duplicates(["subject", "time", "code"]).sort_values("time")
+    pairs = events.assign(before=events.groupby(["subject", "code"], observed=True)["value"].shift())
+    return pairs.groupby("code", observed=True)[["value", "before"]].corr("spearman").xs("value", level=1)["before"]
 
 
 def prevalence_by_group(real: SyntheticHistories, made: SyntheticHistories) -> list[dict[str, Any]]:
@@ -114,7 +131,8 @@ def generated(
         plain = {"training subjects": train, "codes shuffled": train.assign(**codes)}
         events = markov_chain(train, n, seed) if model == "Markov chain" else plain[model]
         return SyntheticHistories(events[events["subject"].isin(events["subject"].unique()[:n])], None), None, {}
-    start, generator = time.process_time(), GENERATORS[model](settings=SCHEMA.parse(options.set), random_state=seed)
+    start = time.process_time()
+    generator = GENERATORS[model](settings=SCHEMA.parse(options.set), random_state=seed)
     generator.fit(train, covariates=people, progress=sys.stderr.isatty())
     fitted, made = time.process_time(), generator.sample(n)
     held_out = generator.history_.loc[
@@ -131,10 +149,6 @@ def split(source: str, options: argparse.Namespace) -> tuple[pd.DataFrame, pd.Da
     return events[part == "train"], events[part == ("test" if options.final else "tuning")]
 
 
-def this_command() -> str:
-    return shlex.join(["python", "benchmarks/histories.py", *sys.argv[1:]])
-
-
 def compare_min_counts(source: str, seed: int, options: argparse.Namespace) -> None:
     train, real = split(source, options)
     n = options.subjects or train["subject"].nunique()
@@ -144,7 +158,7 @@ def compare_min_counts(source: str, seed: int, options: argparse.Namespace) -> N
         rows = [row | scores(source, train, real, generator.sample(n).events, audited=False)]
         print(pd.DataFrame(rows).round(3).to_string(), flush=True)
         if options.final:
-            record("min_count_histories", rows, this_command(), key=list(row))
+            record("min_count_histories", rows, key=list(row))
 
 
 def run(source: str, model: str, seed: int, options: argparse.Namespace) -> None:
@@ -158,15 +172,16 @@ def run(source: str, model: str, seed: int, options: argparse.Namespace) -> None
         trained = SyntheticHistories(train, people[people["subject"].isin(train["subject"])])
         tables["history_covariates"] = prevalence_by_group(trained, made)
         tables["history_futures"] = future_scores(generator, real, people)
-    if (
-        generator is not None and source == "rounds"
-    ):  # HALO is too slow to draw more, so this is what to compare it with
+    if generator is not None and source == "physionet":
+        sides = {"real": successive_correlations(real), "synthetic": successive_correlations(made.events)}
+        tables["history_values"] = pd.DataFrame(sides).dropna().reset_index(names="code").to_dict("records")
+    if generator is not None and source == "rounds":  # HALO is too slow to draw more, so this is to compare it with
         few = generator.sample(2_000).events
         tables["histories"].append(row | {"subjects": 2_000} | scores(source, train, real, few, False))
     for name, rows in tables.items():
         print(pd.DataFrame(rows).round(3).to_string(), flush=True)
         if options.final:
-            record(name, rows, this_command(), key=list(row) if name == "histories" else [])
+            record(name, rows, key=list(row) if name == "histories" else [])
 
 
 def main() -> None:
@@ -183,8 +198,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.final and options.set:
         parser.error("settings are chosen on the tuning subjects, so --set can't go with --final")
-    if "retail" in options.sources and {"Markov chain", *PEERS} & set(options.models):
-        parser.error("the Markov chain and the peers count time in months or visits, which retail doesn't")
+    if {"retail", "physionet"} & set(options.sources) and {"Markov chain", *PEERS} & set(options.models):
+        parser.error("the Markov chain and the peers count time in months or visits, unlike retail and physionet")
     for seed in options.seeds:
         for source in options.sources:
             if options.min_counts:

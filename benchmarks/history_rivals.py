@@ -75,14 +75,14 @@ class CycleObjective(HistoryObjective):
     """Adds cycle conditioning: a history whose last visit the denoiser drew should be encoded as the real one is."""
 
     def forward(self, batch: Step, generator: torch.Generator) -> dict[str, Tensor]:
-        network, state = self.network, self.network.encoder(batch.past)
+        network, state = self.network, self.network.encode(batch.past)
         rows, time, size = batch.rows[:64], batch.time[:64], batch.tokens.size[:64]
         total = int(size.sum())
         real = type(batch.tokens)(batch.tokens.items[:total], batch.tokens.owner[:total], batch.tokens.start[:64], size)
         with torch.no_grad():
             drawn = draw_tokens(network, state, rows, network.context(state, rows, time), size, generator)
         past = batch.past.take(rows)
-        z, cycled = (network.encoder(after_visit(past, time, tokens)).z for tokens in (real, drawn))
+        z, cycled = (network.encode(after_visit(past, time, tokens)).z for tokens in (real, drawn))
         return self.losses(state, batch) | {"cycle": 1 - torch.cosine_similarity(z.detach(), cycled)}
 
     def updates(self) -> list[Update]:

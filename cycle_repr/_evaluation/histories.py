@@ -63,8 +63,8 @@ from cycle_repr._evaluation.tables import (
 )
 from .._events.codes import code_matches, refuse_unmatched_icd
 from .._events.events import check_events, number_subjects, subject_keys
-from .._generation.estimator import HistoryGenerator, SyntheticHistories
-from .._generation.layout import Bins, code_numbers, common_codes, earliest_rows, learn_calendar
+from .._generation.estimator import HistoryGenerator, SyntheticHistories, earliest_rows
+from .._generation.layout import Bins, code_numbers, common_codes, learn_calendar
 from .._io.file_formats import naming
 from .._io.values import label_keys, time_kind
 from .._sequences.coding import check_columns, learn_coding

@@ -221,6 +221,47 @@ def test_values_ranks_and_hours_are_kept():
     assert np.corrcoef(values, values.index.isin(treated["subject"]))[0, 1] > 0.8
 
 
+def test_a_step_follows_within_a_second_and_the_shop_keeps_its_hours():
+    rng = np.random.default_rng(0)
+    days = pd.bdate_range("2021-01-04", periods=200)[rng.integers(200, size=900)]
+    orders = pd.DataFrame({"subject": np.arange(900) // 3, "code": "order"})
+    orders["time"] = days + pd.to_timedelta(rng.integers(9 * 3_600, 17 * 3_600, 900), "s")
+    receipts = orders.assign(code="receipt", time=orders["time"] + pd.to_timedelta(rng.integers(1, 999, 900), "ms"))
+    made = quick(pd.concat([orders, receipts]), 100, settings={"width": 16}).sample(300).events
+    following = made.groupby("subject").shift(-1)[made["code"] == "order"].dropna()
+    assert len(following) > 0.95 * (made["code"] == "order").sum()
+    assert (following["time"] - made["time"]).max() <= pd.Timedelta(seconds=1)
+    assert (following["code"] == "receipt").mean() > 0.97
+    assert made["time"].dt.hour.between(9, 16).mean() > 0.99
+    assert made["time"].dt.day_of_week.max() == 4
+
+
+def test_results_follow_the_last_of_their_test_however_many_visits_lie_between():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=(200, 4))
+    for number in range(1, 4):
+        levels[:, number] = 0.7 * levels[:, number - 1] + np.sqrt(1 - 0.7**2) * levels[:, number]
+    events = pd.DataFrame({"subject": np.arange(200).repeat(13), "time": np.tile(np.arange(13), 200)})
+    is_lab = events["time"] % 4 == 0
+    events["code"] = np.where(is_lab, "lab", "check")
+    events.loc[is_lab, "value"] = levels.ravel().round(2)
+    made = quick(events, 100, settings={"width": 16, "recent_visits": 2}).sample(500).events.query("code == 'lab'")
+    assert made["value"].corr(made.groupby("subject")["value"].shift()) == pytest.approx(0.7, abs=0.07)
+    assert made["value"].std() == pytest.approx(1, abs=0.1)
+
+
+def test_small_families_of_codes_stay_together_and_old_codes_recur():
+    rng = np.random.default_rng(0)
+    visits = pd.DataFrame({"subject": np.arange(1_000).repeat(3), "time": np.tile(np.arange(3), 1_000)})
+    visits["family"] = rng.integers(100, size=(1_000, 2))[:, [0, 1, 0]].ravel()  # the first comes back
+    events = pd.concat(visits.assign(code=visits["family"].astype(str) + side) for side in "ab").drop(columns="family")
+    made = quick(events, 100, settings={"width": 8, "recent_visits": 1}).sample(300).events
+    families = made["code"].str[:-1].groupby([made["subject"], made["time"]])
+    assert (families.nunique() == 1).mean() > 0.8
+    by_time = families.first().unstack()
+    assert (by_time[0] == by_time[2]).mean() > 0.6
+
+
 def test_a_later_covariate_or_value_does_not_reach_a_future(few):
     events = few.assign(value=np.arange(len(few)) % 7.0)
     first = events.groupby("subject", as_index=False)["time"].min()

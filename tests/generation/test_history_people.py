@@ -79,6 +79,24 @@ def test_values_that_few_subjects_have_for_a_code_are_left_out():
     assert made.loc[made["code"] == "fever", "value"].isna().all()
 
 
+@pytest.mark.parametrize(("min_count", "kept"), [(5, True), (13, False)])
+def test_pairs_successions_and_weekdays_are_saved_only_if_enough_subjects_have_them(min_count, kept):
+    monday = pd.Timestamp("2021-01-04 09:00")
+    once = pd.DataFrame({"subject": range(N), "time": monday, "code": np.tile(["lab", "cough"], N // 2)})
+    once["value"] = np.where(once["code"] == "lab", once.index % 8, np.nan)
+    once.loc[N - 4 :, ["code", "value"]] = [["a", np.nan], ["b", np.nan]] * 2
+    later = once.assign(time=monday + pd.Timedelta(hours=1), code="cough", value=np.nan)
+    sundays = pd.DataFrame({"time": pd.date_range("2021-01-10 09:00", periods=6, freq="7D")})
+    regulars = pd.DataFrame({"subject": range(N, N + 12)}).merge(sundays, how="cross")
+    regulars = pd.concat(regulars.assign(code=code) for code in ("a", "b", "lab"))
+    regulars["value"] = np.where(regulars["code"] == "lab", regulars["subject"] % 2 * 4, np.nan)
+    network = fitted(pd.concat([once, later, regulars], ignore_index=True), min_count=min_count).model_
+    assert bool(network.denoiser.companions.lifts.any()) == kept
+    assert bool(network.memory.transitions.any()) == kept
+    assert bool(network.layout.tokens.persistence.any()) == kept
+    assert (np.count_nonzero(network.layout.calendar.weekdays) == 2) == kept
+
+
 @pytest.mark.parametrize("name", ["ssn", "x"])
 def test_ids_among_the_covariates_are_refused(name):
     events, people = cohort()
