@@ -368,12 +368,14 @@ class _AutoencoderObjective(RivalObjective):
         estimate = denoise(self.denoiser, draw_noise(self.schedule, visits, clean, generator), z)
         sample = sample_codes(self.chances, self.settings.sampled_codes, _code_offset(visits, generator))
 
-        def token_loss(head: int, vectors: Tensor) -> Tensor:
-            return sampled_loss(cast(CodeHead, self.heads[head]), vectors, visits.codes, z.new_ones(()), sample)
+        def token_loss(head: nn.Module, vectors: Tensor) -> Tensor:
+            return sampled_loss(cast(CodeHead, head), vectors, visits.codes, z.new_ones(()), sample)
 
-        tokens = token_loss(0, estimate.clean if self.decode == "denoised" else clean)
-        if self.target is not None:
-            tokens = tokens + token_loss(1, condition)
+        diffused_head = self.heads[0]
+        tokens = token_loss(diffused_head, estimate.clean if self.decode == "denoised" else clean)
+        if self.target is not None:  # the encoder's vectors are then others, with a head of their own
+            encoder_head = self.heads[1]
+            tokens = tokens + token_loss(encoder_head, condition)
         losses = {"diffusion": diffusion_loss(estimate), "tokens": ragged_mean(tokens, visits.rows)}
         if "l1" in self.weights:
             losses["l1"] = z.abs().sum(1)

@@ -26,8 +26,8 @@ from cycle_repr._encoder.model import (
     HazardObjective,
     Hazards,
     Model,
+    NumericVariable,
     Outcomes,
-    Variable,
     covariate_variables,
     embed,
     embed_draws,
@@ -206,10 +206,12 @@ def _pasts_of(whole: Pasts, cuts: Cuts, covariates: pd.DataFrame | None, coding:
     if coding is None:
         return pasts
     known = covariates_at(covariates, pasts.subjects, pasts.times, warn=False)
-    return replace(pasts, covariates=CovariateRows(coding, coding.positions(known)))
+    return replace(pasts, covariates=CovariateRows.of(coding, known))
 
 
-def _learn_covariates(whole: Pasts, cuts: Cuts, covariates: pd.DataFrame) -> tuple[CovariateCoding, list[Variable]]:
+def _learn_covariates(
+    whole: Pasts, cuts: Cuts, covariates: pd.DataFrame
+) -> tuple[CovariateCoding, list[NumericVariable]]:
     pasts = _pasts_of(whole, cuts, None, None)
     known = covariates_at(covariates, pasts.subjects, pasts.times, warn=False)
     subjects = cuts.owner.numpy()

@@ -280,17 +280,20 @@ _SUREST = 0.001  # how near a classifier's probability may be to 0 or 1
 def calibrated_risks(name: str, fitted: Classifier, train: LabelledFeatures, score: Floats) -> Floats:
     """The risks for some `score`s of the classifier `name`, which was fitted on `train`."""
 
-    def log_odds(score: Floats, of_same_fit: Floats) -> Any:
+    def unbounded(scores: Floats, mean_of_fit: float) -> Floats:
+        """The scores on a scale where a line can map them to log-odds."""
         if name in _SCORED_BY_PROBABILITY:
-            return logit(_SUREST + (1 - 2 * _SUREST) * score)
-        return score - of_same_fit.mean() if name == "logistic" else score
+            return np.asarray(logit(_SUREST + (1 - 2 * _SUREST) * scores))
+        return scores - mean_of_fit if name == "logistic" else scores
 
-    rows = np.concatenate([rows for rows, _ in fitted.held_out])
-    held_out = np.concatenate([log_odds(fold, fold) for _, fold in fitted.held_out])
+    fold_rows, fold_scores = zip(*fitted.held_out, strict=True)
+    rows = np.concatenate(fold_rows)
+    held_out = np.concatenate([unbounded(scores, scores.mean()) for scores in fold_scores])
     spread = held_out.std() or 1.0
     weight = train.weight[rows]
     slope, intercept = platt_scaling(held_out / spread, train.label[rows], weight / weight.mean())
-    return np.asarray(expit(slope * log_odds(score, fitted.score(train.features)) / spread + intercept))
+    new = unbounded(score, fitted.score(train.features).mean())
+    return np.asarray(expit(slope * new / spread + intercept))
 
 # %% ../../nbs/library/evaluation/classifiers.ipynb #b2347fe5
 def fit_probe(
@@ -443,4 +446,4 @@ def summary_features(data: SplitCohort, known: pd.DataFrame | None, model: RiskM
     summaries = summariser.transform(within_lookback(row_events(data.events, data.at), lookback))
     known = pd.DataFrame(index=range(len(data.at))) if known is None else known
     coding = learn_coding(known[: len(data.train)])
-    return tree_inputs(CovariateRows(coding, coding.positions(known)), summaries)
+    return tree_inputs(CovariateRows.of(coding, known), summaries)

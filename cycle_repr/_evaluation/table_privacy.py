@@ -19,8 +19,8 @@ from scipy.spatial import KDTree
 from cycle_repr._evaluation.disclosure import (
     MONTHS_DIFFER,
     Audit,
+    CheckResult,
     Copies,
-    Finding,
     Findings,
     Holdings,
     Links,
@@ -382,9 +382,9 @@ def _groups(sample: Sample, name: Hashable, roles: Roles) -> tuple[NDArray[Any],
     return numbers[positions], [f"{name}: {value}" for value in ["its rarest values", *names]]
 
 
-def _rare_groups(train: Sample, test: NearCopies, roles: Roles) -> dict[str, Finding]:
+def _rare_groups(train: Sample, test: NearCopies, roles: Roles) -> dict[str, CheckResult]:
     in_any = np.zeros(len(train.people), bool)
-    findings: dict[str, Finding] = {}
+    findings: dict[str, CheckResult] = {}
     for name in train.rows:
         if name not in roles.hidden:
             groups, names = _groups(train, name, roles)
@@ -393,7 +393,7 @@ def _rare_groups(train: Sample, test: NearCopies, roles: Roles) -> dict[str, Fin
     return test.in_groups(in_any - 1, ["any rare group"]) | findings
 
 # %% ../../nbs/library/evaluation/table_privacy.ipynb #beefba3d
-def _membership(samples: Sequence[Sample], numeric: Sequence[Hashable]) -> tuple[Finding, float]:
+def _membership(samples: Sequence[Sample], numeric: Sequence[Hashable]) -> tuple[CheckResult, float]:
     train, held_out, synthetic = samples
     searched = synthetic.with_columns(_linked_columns(train.rows))
     unique = searched.select(~searched.rows.duplicated().to_numpy())
@@ -418,7 +418,7 @@ def _attribute(samples: Sequence[Sample], secret: Hashable, roles: Roles) -> Fin
     right = _guessed(real, samples[2], roles.numeric, secret)
     is_member = real.people < len(train)
 
-    def finding(members: NDArray[np.bool_], others: NDArray[np.bool_]) -> Finding:
+    def finding(members: NDArray[np.bool_], others: NDArray[np.bool_]) -> CheckResult:
         return compare_flags(right[members], real.people[members], right[others], real.people[others])
 
     groups, names = _groups(real, secret, roles)

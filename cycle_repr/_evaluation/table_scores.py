@@ -492,18 +492,24 @@ def _identity(target: _Column, operands: list[_Column], formula: str) -> _Broken
     return _Broken(f"{target} = {text}", 100 * broken.mean(), f"derived={ {target.name: text}!r}")
 
 # %% ../../nbs/library/evaluation/table_scores.ipynb #4c2bd0ad
-def _identities(columns: list[_Column]) -> dict[Hashable, tuple[set[Hashable], _Broken]]:
-    """For each derived column, the names in its formula with its own, and how often the formula is broken."""
-    found: dict[Hashable, tuple[set[Hashable], _Broken]] = {}
+class _Derivation(NamedTuple):
+    columns: set[Hashable]  # the derived one, and those in its formula
+    broken: _Broken
+
+
+def _identities(columns: list[_Column]) -> dict[Hashable, _Derivation]:
+    """The derivation of each column that has one."""
+    found: dict[Hashable, _Derivation] = {}
     for formula in _FORMULAS:
         for target in reversed(columns):  # a derived column usually comes last
             if target.name in found:
                 continue
-            excluded = {target.name, *(name for name, (names, _) in found.items() if target.name in names)}
-            for operands in _candidates(target, [other for other in columns if other.name not in excluded], formula):
+            derived_from_target = {name for name in found if target.name in found[name].columns}
+            others = [other for other in columns if other is not target and other.name not in derived_from_target]
+            for operands in _candidates(target, others, formula):
                 broken = _identity(target, operands, formula)
                 if broken is not None:
-                    found[target.name] = {target.name, *(operand.name for operand in operands)}, broken
+                    found[target.name] = _Derivation({column.name for column in (target, *operands)}, broken)
                     break
     return found
 

@@ -58,7 +58,7 @@ from cycle_repr._events.outcomes import (
     visits_begun,
     window_end,
 )
-from .._io.file_formats import open_table, read_cells, tables_under, with_index_as_columns
+from .._io.file_formats import is_parquet_name, open_table, read_cells, tables_under, with_index_as_columns
 from cycle_repr._io.values import (
     DATES,
     are_durations,
@@ -441,9 +441,10 @@ def _load(source: TableSource, what: str, **opening: Any) -> pd.DataFrame:
         return with_index_as_columns(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {what} is a {type(source).__name__}. Give a DataFrame or the path of a table.")
-    if not Path(source).is_dir():
-        return read_cells(source, **opening).reset_index(drop=True)
-    shards = [open_table(path) for path in tables_under(Path(source)) if path.suffix.lower() == ".parquet"]
+    path = Path(source).expanduser()
+    if not path.is_dir():
+        return read_cells(path, **opening).reset_index(drop=True)
+    shards = [open_table(file) for file in tables_under(path) if is_parquet_name(file)]
     if not shards:
         raise InputError(f"The folder {source} holds no parquet file. Name the file that has the {what}.")
     parts = [shard.read(shard.columns) for shard in shards]

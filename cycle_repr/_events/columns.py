@@ -330,15 +330,15 @@ def read_subjects(column: pd.Series, table: TableReader) -> pd.Series:
     """Return a table's subjects: as text if its cells have no reliable type, and otherwise as they are."""
     if not table.is_grid:
         return text_column(column) if pd.api.types.is_string_dtype(column) else column
-    text = text_column(column)
+    positions, cells = distinct(column)
+    text = as_text(cells)
     rounded = matches(text, r"\d(?:[.,]\d+)?[eE]\+\d+")
     if table.kind == "workbook":
-        rounded = rounded | [isinstance(cell, int | float) and abs(cell) >= 1e15 for cell in column]
+        rounded = rounded | [isinstance(cell, int | float) and abs(cell) >= 1e15 for cell in cells]
     if rounded.any():
-        row = column.index[rounded][0]
+        row = cells.index[rounded][0]
         raise InputError(f"A spreadsheet has rounded the subject in row {row}. Export the ids as text.")
-    missing = is_missing_id(text)
-    return text.mask(missing, "") if missing.any() else text
+    return spread(text.mask(is_missing_id(text), ""), positions, column.index)
 
 # %% ../../nbs/library/events/columns.ipynb #a9f38a5f
 def read_codes(codes: pd.Series, table: TableReader, icd: bool) -> pd.Series:

@@ -28,7 +28,6 @@ from cycle_repr._io.values import (
     end_of_day,
     first_of,
     first_rows,
-    holds_text,
     parse_zoned_times,
     says_missing,
     spread,
@@ -78,9 +77,6 @@ def _check_subjects(column: pd.Series) -> pd.Series:
     """The subjects as given, but whole floats as integers and blanks as missing."""
     if column.dtype.kind in "iu":
         return column
-    if holds_text(column):
-        missing = is_missing_id(as_text(column))
-        return column.mask(missing) if missing.any() else column
     positions, values = distinct(column)
     if values.dtype.kind in "Mmb":
         raise InputError(f"The subject column is of type {values.dtype}. Subjects are integers or text.")
@@ -281,8 +277,9 @@ def number_subjects(subjects: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
 def _as_digit(column: ArrayLike) -> tuple[NDArray[np.int64], int]:
     """Numbers from 0 that sort as the column does, with missing values last, and one more than the greatest."""
     values = values_of(column) if isinstance(column, pd.Series | pd.Index) else np.asarray(column)
-    if values.dtype.kind == "i" and len(values) and not pd.isna(values).any():
-        integers = np.asarray(values, np.int64)
+    if values.dtype.kind in "iM" and len(values) and not pd.isna(values).any():
+        integers = np.asarray(values.astype(np.int64))
+        integers //= np.gcd.reduce(integers) or 1  # times are mostly whole days or minutes
         least, greatest = int(integers.min()), int(integers.max())
         if greatest - least < 2**31:
             return integers - least, greatest - least + 1
@@ -297,7 +294,8 @@ def joint_key(*columns: ArrayLike) -> NDArray[np.int64]:
     for column in columns[1:]:
         digit, base = _as_digit(column)
         if bound * base >= 2**63:
-            key, bound = _as_digit(key)  # renumbering the keys so far makes room
+            taken, key = np.unique(key, return_inverse=True)  # renumbering the keys so far makes room
+            bound = len(taken)
         key = key * base + digit
         bound *= base
     return key

@@ -839,7 +839,7 @@ def recognise_format(table: TableReader, layout: Layout, among_meds: bool = Fals
     """A table's format. `among_meds` says that another shard of the same source is MEDS."""
     if layout.names_columns:
         return MAPPED
-    unknown = MEDS if among_meds and table.kind == "parquet" else MAPPED
+    unknown = MEDS if among_meds and table.kind == "columnar" else MAPPED
     found = next((form for form in KNOWN_FORMATS if form.fits(table)), unknown)
     if found.database is Mimic and in_procedure_file(table):  # in MIMIC-III they have the diagnoses' columns
         raise InputError("These are MIMIC's procedures. Name its folder, or diagnoses_icd.")

@@ -36,7 +36,7 @@ from cycle_repr._events.databases import (
 )
 from .events import sort_rows
 from .known_formats import KNOWN_FORMATS, KnownFormat, is_meds, recognise_format
-from .._io.file_formats import MAX_ROWS, TableReader, naming, open_table, tables_under
+from .._io.file_formats import MAX_ROWS, TableReader, is_parquet_name, naming, open_table, tables_under
 from .._io.values import as_given, has_zone, text_column, time_kind, values_of
 from ..errors import InputError
 
@@ -71,10 +71,6 @@ def _files_of(source: Source) -> dict[Path, Path | None]:
     return files
 
 # %% ../../nbs/library/events/reading.ipynb #fa5246c5
-def _is_parquet(file: Path) -> bool:
-    return file.suffix.lower() in (".parquet", ".pq")
-
-
 def _open_tables(source: Source, layout: Layout, **opening: Any) -> Iterator[tuple[KnownFormat, list[TableReader]]]:
     """Yield the format and the shards of each table in `source`."""
     if isinstance(source, pd.DataFrame):
@@ -83,7 +79,7 @@ def _open_tables(source: Source, layout: Layout, **opening: Any) -> Iterator[tup
     else:
         files = _files_of(source)
         tables = (open_table(file, within=folder, **opening) for file, folder in files.items())
-    among_meds = not layout.names_columns and any(is_meds(open_table(file)) for file in files if _is_parquet(file))
+    among_meds = not layout.names_columns and any(is_meds(open_table(file)) for file in files if is_parquet_name(file))
 
     def format_and_origin(table: TableReader) -> tuple[KnownFormat, Path | None]:
         with naming(table.name):
@@ -169,7 +165,7 @@ def _read_tables(
     """Yield the clean events of each table or batch."""
     for whole in tables:
         with naming(whole.name), counts.watching(whole) as table:
-            for extract in read(table, batch_rows if table.kind == "parquet" else None):
+            for extract in read(table, batch_rows if table.kind == "columnar" else None):
                 yield counts.add(extract)
 
 # %% ../../nbs/library/events/reading.ipynb #1dbbe2b7
@@ -406,7 +402,7 @@ def stream_events(
 # %% ../../nbs/library/events/reading.ipynb #4762cacd
 def _stream(source: Source, batch_rows: int, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
     include = options.get("include")
-    if isinstance(source, pd.DataFrame) or not (include or all(map(_is_parquet, _files_of(source)))):
+    if isinstance(source, pd.DataFrame) or not (include or all(map(is_parquet_name, _files_of(source)))):
         yield read_events(source, **options)
         return
     layout = Layout(**{option.name: options.get(option.name) for option in fields(Layout)})

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_ROWS', 'MAX_SPAN', 'TableKind', 'FILE_FORMATS', 'naming', 'parsing', 'TableReader', 'without_blanks',
-           'ReadOptions', 'FileFormat', 'is_table_name', 'tables_under', 'with_index_as_columns', 'open_table',
-           'read_cells']
+           'ReadOptions', 'FileFormat', 'is_table_name', 'tables_under', 'is_parquet_name', 'with_index_as_columns',
+           'open_table', 'read_cells']
 
 # %% ../../nbs/library/io/file_formats.ipynb #1445851b
 import io
@@ -84,7 +84,7 @@ TableKind: TypeAlias = Literal[
     "text",  # every cell is text
     "workbook",  # each cell has a type of its own
     "statistical",  # each column has a type, and numbers may stand for codes
-    "parquet",  # each column has a type, and the rows can be read in batches
+    "columnar",  # each column has a type, and the rows can be read in batches
     "frame",  # each column has a type
 ]
 
@@ -156,7 +156,8 @@ def without_blanks(cells: pd.Series) -> pd.Series:
 def _tidied(column: pd.Series) -> pd.Series:
     text = column.astype(str).str.strip()
     cells = text if holds_text(column) else column
-    failed = matches(text, SPREADSHEET_ERROR)
+    failed = np.array(text.str.startswith(("#", "Err:"), na=False))  # far quicker than the whole pattern
+    failed[failed] = matches(text[failed], SPREADSHEET_ERROR)
     return cells.mask(failed, "") if failed.any() else cells
 
 # %% ../../nbs/library/io/file_formats.ipynb #6752e57a
@@ -376,7 +377,7 @@ def _open_parquet(content: Content, options: ReadOptions) -> TableReader:
                 start += len(batch)
 
     days = _names([column.name for column in schema if pa.types.is_date(column.type)])
-    return TableReader(str(content.path), content.path, "parquet", _names(names), fetch, header=names, days=days)
+    return TableReader(str(content.path), content.path, "columnar", _names(names), fetch, header=names, days=days)
 
 # %% ../../nbs/library/io/file_formats.ipynb #585aa70c
 def _decoded(texts: pd.Series, encoding: str | None) -> pd.Series:
@@ -446,17 +447,17 @@ class FileFormat(NamedTuple):
     """How to recognise and open one kind of file."""
 
     suffixes: tuple[str, ...]  # in lower case; by these a folder's tables are told from its other files
-    signature: bytes  # with which every such file starts, or empty if there is none
+    signature: bytes  # a pattern for the first bytes of every such file and of no text, or empty if there is none
     open: Callable[[Content, ReadOptions], TableReader]
 
 
 FILE_FORMATS = {
     "text": FileFormat((".csv", ".tsv", ".txt", ".psv"), b"", _open_text),
-    "parquet": FileFormat((".parquet", ".pq"), b"PAR1", _open_parquet),
+    "parquet": FileFormat((".parquet", ".pq"), rb"PAR1[\0-\x08\x0e-\x1f]", _open_parquet),  # PAR1 is also a protein
     "Excel": FileFormat((".xlsx",), _ZIP_SIGNATURE, _open_workbook),
     "Stata 13 and later": FileFormat((".dta",), b"<stata_dta>", _open_stata),
     "earlier Stata": FileFormat((".dta",), b"", _open_stata),
-    "SAS transport": FileFormat((".xpt", ".ssp"), b"HEADER RECORD*******LIB", _open_sas_transport),
+    "SAS transport": FileFormat((".xpt", ".ssp"), rb"HEADER RECORD\*{7}LIB", _open_sas_transport),
     "SAS": FileFormat((".sas7bdat",), b"", _open_sas),
 }
 
@@ -475,7 +476,7 @@ def _format_of(content: Content) -> FileFormat:
         if re.match(pattern, start):
             raise InputError(message)
     suffix = Path(name).suffix.lower()
-    by_signature = [form for form in FILE_FORMATS.values() if form.signature and start.startswith(form.signature)]
+    by_signature = [form for form in FILE_FORMATS.values() if form.signature and re.match(form.signature, start)]
     by_name = [form for form in FILE_FORMATS.values() if not form.signature and suffix in form.suffixes]
     return [*by_signature, *by_name, FILE_FORMATS["text"]][0]
 
@@ -493,6 +494,11 @@ def tables_under(folder: Path) -> list[Path]:
     """Every table file in a folder, at any depth."""
     paths = sorted(folder.rglob("*"))
     return [path for path in paths if is_table_name(str(path.relative_to(folder))) and path.is_file()]
+
+
+def is_parquet_name(path: Path) -> bool:
+    """Whether a file is named as parquet is."""
+    return path.suffix.lower() in FILE_FORMATS["parquet"].suffixes
 
 # %% ../../nbs/library/io/file_formats.ipynb #c45c4d05
 def _zipped_table(content: Content) -> str | None:

@@ -344,19 +344,21 @@ def _read(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[csv.Inv
 
 # %% ../../nbs/library/io/text.ipynb #d8ed777c
 def _parse(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[int]]:
-    """Every row of `text` in `width` columns, and the positions of those with more cells, which are left empty."""
-    table, others = _read(text, delimiter, width)
-    if not others:
+    """Every row of `text` in `width` columns, and the positions of those that have values in more columns."""
+    table, misfits = _read(text, delimiter, width)
+    if not misfits:
         return table, []
     by_width: dict[int, dict[int, str]] = defaultdict(dict)  # each row's text, by position
     too_long = []
-    for row in others:
+    for row in misfits:
+        position = row.number - 1
         if row.actual_columns < width:
-            by_width[row.actual_columns][row.number - 1] = row.text
+            by_width[row.actual_columns][position] = row.text
             continue
-        by_width[1][row.number - 1] = ""
-        if row.text.strip(f'{delimiter} "'):
-            too_long.append(row.number - 1)
+        by_width[1][position] = ""  # a blank keeps the long row's place
+        has_values = row.text.strip(f'{delimiter} "')
+        if has_values:
+            too_long.append(position)
     parts = [_read("\n".join(rows.values()) + "\n", delimiter, count)[0] for count, rows in by_width.items()]
     moved = [position for rows in by_width.values() for position in rows]
     positions = np.concatenate([np.delete(np.arange(len(table) + len(moved)), moved), moved])

@@ -42,7 +42,7 @@ from cycle_repr._risk.summaries import (
     network_pasts,
     profile_of,
 )
-from .._sequences.coding import CovariateCoding, CovariateRows, relatives
+from .._sequences.coding import CovariateCoding, CovariateRows
 from .._sequences.histories import HistoryExamples, Pasts
 from .._sequences.ragged import CodeTable, Visits, for_inference, history_codes, send, with_unseen
 from .._training.objective import Objective, Plan, Update
@@ -507,8 +507,8 @@ class Reader:
             for_networks = replace(past, events=past.events.drop(columns="value", errors="ignore"))
         pasts = network_pasts(model, for_networks, self.scope.period)
         if model.coding is not None:
-            pasts = replace(pasts, covariates=CovariateRows(model.coding, model.coding.positions(known)))
-        head = HeadInputs(CovariateRows(self.coding, self.coding.positions(known)), self.scale.transform(summaries))
+            pasts = replace(pasts, covariates=CovariateRows.of(model.coding, known))
+        head = HeadInputs(CovariateRows.of(self.coding, known), self.scale.transform(summaries))
         return RiskInputs(past, known, summaries, pasts, head)
 
     def profile(self, inputs: RiskInputs) -> Profile:
@@ -528,7 +528,7 @@ class FittedRisk(Reader):
 
     def batches(self, inputs: RiskInputs, device: torch.device) -> Iterator[tuple[slice, RiskBatch, RiskNetwork]]:
         """For each chunk: its rows, its inputs, and the network to give them to."""
-        network = for_inference(self.network, device, _borrowed(self.pretrained, inputs.pasts.unseen))
+        network = for_inference(self.network, device, self.pretrained.borrowed(inputs.pasts.unseen))
         for rows, visits in inputs.pasts.chunks(self.pretrained.nets.settings.caps, device):
             yield rows, RiskBatch(visits, send(inputs.head.features(rows), device)), network
 
@@ -545,17 +545,13 @@ class FittedRisk(Reader):
         return self.of_networks(inputs, device) + self.trees.log_odds(inputs.for_trees) + of_trend
 
 # %% ../../nbs/library/risk/model.ipynb #0c774747
-def _borrowed(model: Model, tokens: pd.MultiIndex) -> sp.csr_array:
-    return relatives(model.vocabulary, tokens) * model.nets.settings.borrow_unseen
-
-
 def extended(model: Model, tokens: pd.MultiIndex) -> Model:
     """A copy of the pretrained `model` whose encoder also knows `tokens`."""
     if tokens.empty:
         return model
     old = model.vocabulary
     new = replace(old, tokens=old.tokens.append(tokens), subjects=np.append(old.subjects, np.ones(len(tokens), int)))
-    return replace(model, vocabulary=new, nets=with_unseen(model.nets, _borrowed(model, tokens)))
+    return replace(model, vocabulary=new, nets=with_unseen(model.nets, model.borrowed(tokens)))
 
 # %% ../../nbs/library/risk/model.ipynb #22700c52
 _ROWS_AT_ONCE = 1_024

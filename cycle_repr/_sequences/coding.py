@@ -396,6 +396,10 @@ class CovariateRows(NamedTuple):
     coding: CovariateCoding
     positions: Tensor
 
+    @classmethod
+    def of(cls, coding: CovariateCoding, known: pd.DataFrame) -> "CovariateRows":
+        return cls(coding, coding.positions(known))
+
     def features(self, rows: Tensor | slice) -> Tensor:
         return self.coding.features(self.positions[rows])
 

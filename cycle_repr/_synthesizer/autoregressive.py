@@ -38,10 +38,10 @@ from cycle_repr._synthesizer.network import (
     Mixture,
     Variable,
     axis_of,
+    cell_intervals,
     cross_entropy,
     describe_number,
     find_anchors,
-    intervals,
 )
 from .rules import Rules
 from .settings import CausalSettings, size_causal
@@ -96,7 +96,7 @@ def _as_tensors(
         if for_loss:
             arrays["measured"][i] = np.isfinite(k)
             arrays["smooth"][i] = variable.is_continuous & (coded.levels[:, variable.at] == SMOOTH)
-            arrays["lows"][i], arrays["widths"][i] = intervals(axis, k, anchors)
+            arrays["lows"][i], arrays["widths"][i] = cell_intervals(axis, k, anchors)
     tensors = {name: to_device(array, device) for name, array in arrays.items()}
     return tensors | {"levels": to_device(coded.levels.T[[variable.at for variable in variables]], device)}
 

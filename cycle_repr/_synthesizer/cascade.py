@@ -276,12 +276,13 @@ def _draw_coordinates(
         numbers = numbers.where(known.isnan(), gaussian.add_noise(diffusion.schedule, known, t, noise))
         numbers = diffusion.step(MixedRows(numbers, levels), t, generator)
     positions = to_positions(numbers.double(), "quantiles").cpu().numpy()
-    saved_levels = levels.cpu().numpy()
-    k = {}
-    for i, (at, bins) in enumerate(model.bins.items()):
+    host_levels = levels.cpu().numpy()
+    coordinates = {}
+    for number, (column, bins) in enumerate(model.bins.items()):
         uniform = torch.rand(len(levels), generator=generator, device=levels.device).cpu().numpy()
-        k[at] = bins.number.round(bins.coordinates(saved_levels[:, at], positions[:, i]), uniform)
-    return k
+        unrounded = bins.coordinates(host_levels[:, column], positions[:, number])
+        coordinates[column] = bins.number.round(unrounded, uniform)
+    return coordinates
 
 # %% ../../nbs/library/synthesizer/cascade.ipynb #9db64cde
 _NEARLY_CERTAIN = 0.95

@@ -39,14 +39,16 @@ from .levels import check_finite
 from .settings import DiffusionSettings, make_schedule, size_diffusions
 from .._tables.kinds import natively
 from .._training.objective import Objective, Update, seeded_weights
-from ..codi._details import _CategoryNetwork, _LevelVectors, _NumberNetwork
 from cycle_repr.codi.coevolution import (
     _STEP_FEATURES,
     CategoryDiffusion,
     MixedRows,
     NumberDiffusion,
+    _CategoryNetwork,
     _cosines,
     _first_levels,
+    _LevelVectors,
+    _NumberNetwork,
     _UNet,
     noise_loss,
 )

@@ -469,7 +469,7 @@ def _blank_cells(file: TableReader, missing: Sequence[str]) -> tuple[pd.DataFram
             f"{file.name}: The table ends in what may be a note or a total, or a row to fill, which must not be lost. "
             "Delete a note or a total. Move a row of data above a full one."
         )
-    if file.kind in ("text", "workbook"):
+    if file.is_grid:
         blank = cells.apply(lambda column: as_text(column).isin(["", *missing]))
         return cells, blank, cells.mask(blank, "")
     blank = cells.isna()
@@ -521,7 +521,7 @@ class TableWithBlanks:
     def _stored(self, cells: pd.DataFrame, values: pd.DataFrame, suffix: str) -> pd.DataFrame:
         """`cells`, which have these `values`, under the file's own header."""
         file = self._file
-        if file.kind in ("text", "workbook"):
+        if file.is_grid:
             cells = pd.DataFrame({name: as_stored(column, values[name], suffix) for name, column in cells.items()})
         cells = cells.assign(**{name: cells[name].dt.date for name in file.days if name in cells})
         names = dict(zip(file.columns, file.header, strict=True))

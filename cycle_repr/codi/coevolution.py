@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ._details import _CategoryNetwork, _LevelVectors, _NumberNetwork
 from ..diffusion import gaussian, multinomial
 from ..diffusion.schedules import Schedule
 from ..errors import InputError
@@ -218,3 +217,42 @@ def add_noise(
     if given != wanted:
         raise InputError(f"The noise must have the rows' shapes, {wanted}, not {given}.")
     return clean._replace(**{half: model.add_noise(clean, t, noise) for half, model in models.items()})
+
+# %% ../../nbs/codi/04_appendix.ipynb #6ae54a6d
+class _LevelVectors(nn.Module):
+    def __init__(self, initial: Tensor) -> None:
+        super().__init__()
+        self.own = nn.Parameter(initial)  # (levels, width)
+
+    def forward(self) -> Tensor:
+        return self.own
+
+# %% ../../nbs/codi/04_appendix.ipynb #56579d92
+class _NumberNetwork(nn.Module):
+    def __init__(self, trunk: _Trunk, n_numbers: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.out = nn.Linear(trunk.size, 2 * n_numbers)
+        self.by_step = nn.Parameter(torch.zeros(trunk.steps, 3 * n_numbers))
+        for parameter in self.out.parameters():
+            nn.init.zeros_(parameter)
+
+    def outputs(self, noisy: MixedRows, t: Tensor) -> tuple[Tensor, Tensor]:
+        first, second = self.out(self.trunk(noisy, t)).float().chunk(2, dim=1)
+        log_scale, gain, shift = (3 * F.embedding(t, self.by_step)).chunk(3, dim=1)  # tripled, to learn them faster
+        return first * log_scale.exp() + gain * noisy.numbers, second + shift
+
+    def forward(self, noisy: MixedRows, t: Tensor) -> Any:
+        return self.outputs(noisy, t)[0]  # (rows, continuous columns)
+
+# %% ../../nbs/codi/04_appendix.ipynb #1258814c
+class _CategoryNetwork(nn.Module):
+    def __init__(self, trunk: _Trunk, bias: Tensor) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.out = _LevelVectors(torch.zeros(len(bias), trunk.size))
+        self.bias = nn.Parameter(bias)
+
+    def forward(self, noisy: MixedRows, t: Tensor) -> Tensor:
+        logits = F.linear(self.trunk(noisy, t), self.out(), self.bias)  # (rows, levels)
+        return logits.float().clamp(-40, 40)  # so that no probability rounds to zero

@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._details import _standard_normal
 from .coevolution import CategoryDiffusion, MixedRows, NumberDiffusion
 from ..diffusion import gaussian, multinomial
 
@@ -73,3 +72,7 @@ def sample(
         t = torch.full((len(rows.numbers),), step, device=generator.device)
         rows = reverse_step(models, rows, t, generator, samplers=samplers)
     return rows
+
+# %% ../../nbs/codi/04_appendix.ipynb #21354d9e
+def _standard_normal(like: Tensor, generator: torch.Generator) -> Tensor:
+    return torch.randn(2, *like.shape, generator=generator, device=generator.device)[1]

@@ -251,3 +251,14 @@ def test_next_stay_on_diabetes_130_agrees_with_the_raw_table(real_data):
     assert dict(zip(cohort["prediction_time"], cohort["label"], strict=True)) == dict(
         zip(stays["encounter_id"][expected.index].astype(int), expected == 1, strict=True)
     )
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".pq"])
+def test_a_cohort_may_be_a_folder_of_shards_in_the_home_folder(tmp_path, monkeypatch, suffix):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "labels").mkdir()
+    for subject in "ab":
+        shard = pd.DataFrame({"subject": [subject], "prediction_time": START, "label": subject == "a"})
+        shard.to_parquet(tmp_path / "labels" / f"{subject}{suffix}")
+    cohort = check_cohort("~/labels", check_events(dated(a=[(0, "I10")], b=[(0, "I10")])))
+    assert cohort[["subject", "label"]].to_numpy().tolist() == [["a", True], ["b", False]]

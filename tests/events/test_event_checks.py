@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cycle_repr._events import codes
 from cycle_repr._events.codes import code_matches, split_name
-from cycle_repr._events.events import check_events, subject_keys
+from cycle_repr._events.events import check_events, sort_rows, subject_keys
 from cycle_repr._io.values import check_times, time_kind
 from cycle_repr.errors import InputError
 
@@ -271,3 +271,12 @@ def test_a_value_column_of_something_else_is_refused(other):
 def test_values_stay_with_their_rows():
     with pytest.warns(UserWarning, match="Dropped 1 of 2"):
         assert check_events(TWO.assign(code=[None, "b"], value=[1, 2]))["value"].tolist() == [2]
+
+
+@given(st.lists(st.tuples(*[st.integers(-(2**40), 2**40)] * 3), min_size=1), st.sampled_from(["s", "m"]))
+def test_rows_sort_by_a_joint_key_as_pandas_sorts_them(rows, unit):
+    table = pd.DataFrame(rows, columns=["a", "b", "c"])
+    table["time"] = (table["a"].to_numpy() % 1000 - 500).astype(f"datetime64[{unit}]").astype("datetime64[us]")
+    table[["b", "c", "a"]] %= 2**30
+    order = ["time", "b", "c", "a"]
+    pd.testing.assert_frame_equal(sort_rows(table, order), table.sort_values(order, ignore_index=True))

@@ -224,3 +224,8 @@ def test_sources_with_nothing_to_read(tmp_path):
     for source, message in [(tmp_path, "holds no table"), ([], "a list of paths"), (7, "int"), ("", "a path")]:
         with pytest.raises(InputError, match=message):
             read_events(source)
+
+
+def test_a_header_that_starts_as_parquet_does_is_text(read):
+    events = read("PAR1,time,code", "a,1,x", subject="PAR1")
+    assert events[["subject", "time", "code"]].to_numpy().tolist() == [["a", 1, "x"]]
