@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['POOLINGS', 'RivalObjective', 'Corpus', 'Rival', 'pool', 'PoolingRival', 'FixedVectors', 'DiffusionAutoencoder',
-           'DisentangledGuidance']
+           'blind_pass', 'DisentangledGuidance']
 
 # %% ../../nbs/library/baselines/rivals.ipynb #f4b05a42
 import os
@@ -19,7 +19,6 @@ import torch
 from torch import Tensor, nn
 
 from .._arguments import one_of, whole_number
-from .._encoder.model import SubjectNoise
 from cycle_repr._encoder.networks import (
     PRESETS,
     CodeHead,
@@ -31,7 +30,7 @@ from cycle_repr._encoder.networks import (
     sized,
     transformation_matrix,
 )
-from .._encoder.objective import draw_masks, inclusion_probabilities, sample_codes, sampled_loss
+from .._encoder.objective import SubjectNoise, draw_masks, inclusion_probabilities, sample_codes, sampled_loss
 from .._events.events import check_events, subject_keys
 from .._io.values import time_kind
 from .._sequences.coding import Vocabulary, build_vocabulary, code_log_odds
@@ -441,7 +440,7 @@ class DiffusionAutoencoder(Rival):
         return _AutoencoderObjective(corpus, **self._variant())
 
 # %% ../../nbs/library/baselines/rivals.ipynb #685f32e5
-def _blind_pass(denoiser: Denoiser, t: Tensor, z: Tensor, visits: Visits) -> Tensor:
+def blind_pass(denoiser: Denoiser, t: Tensor, z: Tensor, visits: Visits) -> Tensor:
     """The denoiser's hidden layer for all-zero visits, averaged over each history: (histories, width)."""
     nothing = z.new_zeros(len(visits.rows.owner), denoiser.read.in_features)
     return ragged_mean(denoiser._hidden(nothing, denoiser._time(t), z, visits), visits.rows)
@@ -488,9 +487,7 @@ class _GuidanceObjective(RivalObjective):
         return {
             "diffusion": diffusion_loss(denoise(nets.denoiser, batch, z)),
             "spelling": sampled_loss(nets.spelling, z, codes, is_first, sample),
-            "guidance": sampled_loss(
-                self.head, _blind_pass(nets.denoiser, batch.t, z, visits), codes, is_first, sample
-            ),
+            "guidance": sampled_loss(self.head, blind_pass(nets.denoiser, batch.t, z, visits), codes, is_first, sample),
         }
 
     def updates(self) -> list[Update]:

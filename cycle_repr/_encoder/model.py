@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['horizon_grid', 'row_timing', 'Hazards', 'Outcomes', 'observe', 'HazardObjective', 'Model', 'NumericVariable',
-           'covariate_variables', 'value_variables', 'model_pasts', 'encoded', 'embed', 'SubjectNoise', 'embed_draws',
-           'risks', 'pack_model', 'tensors_under', 'unpack_model']
+           'covariate_variables', 'value_variables', 'model_pasts', 'encoded', 'embed', 'embed_draws', 'risks',
+           'pack_model', 'tensors_under', 'unpack_model']
 
 # %% ../../nbs/library/encoder/model.ipynb #3779252e
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,12 +22,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .._datasets.covariates import covariates_at
-from .networks import ExtendedEncoder, Settings, Visible
+from .networks import ExtendedEncoder, Settings
 from cycle_repr._encoder.objective import (
     CodeFacts,
     CodeSample,
     ForecastHead,
     Networks,
+    SubjectNoise,
     by_system,
     read_out,
     systems_used,
@@ -50,7 +51,7 @@ from cycle_repr._sequences.coding import (
     with_value_tokens,
 )
 from .._sequences.histories import Histories, Pasts, account_for, clock, find_pasts, time_since_visit
-from .._sequences.ragged import Ragged, Visits, for_inference, history_codes, ragged_sum, send, spans
+from .._sequences.ragged import Ragged, Visits, for_inference, ragged_sum, send, spans
 from .._training.objective import Objective, Update
 from ..cycle.diffusion import NoisyHistories
 from ..cycle.training import low_noise_levels, probabilistic_embedding
@@ -322,35 +323,6 @@ def embed(model: Model, pasts: Pasts, device: torch.device) -> Tensor:
         result[rows] = _with_readout(model, z)
     return result
 
-# %% ../../nbs/library/encoder/model.ipynb #2152274e
-class SubjectNoise:
-    """A stream of random numbers for each row of a batch."""
-
-    def __init__(self, index: pd.Index, visits: Visits, random_state: int) -> None:
-        sizes = torch.stack([visits.length, visits.rows.size, history_codes(visits).size, visits.seen.size])
-        lengths, self.n_visits, self.n_codes, self.n_seen = sizes.tolist()  # in one wait for the device
-        rows = zip(subject_keys(index.get_level_values("subject")), lengths, strict=True)
-        self.generators = [np.random.default_rng([random_state, length, *key.encode()]) for key, length in rows]
-        self.device = visits.length.device
-
-    def levels(self, count: int) -> Tensor:
-        """For each row, one of the first `count` levels of noise."""
-        return send(torch.tensor([int(rng.integers(count)) for rng in self.generators]), self.device)
-
-    def gaussian(self, dim: int) -> Tensor:
-        """A standard normal vector for each visit."""
-        rows = zip(self.generators, self.n_visits, strict=True)
-        return self._joined([rng.standard_normal((size, dim), np.float32) for rng, size in rows])
-
-    def uniform(self) -> Visible:
-        """A number between 0 and 1 for each code."""
-        codes = [rng.random(size, np.float32) for rng, size in zip(self.generators, self.n_codes, strict=True)]
-        seen = [rng.random(size, np.float32) for rng, size in zip(self.generators, self.n_seen, strict=True)]
-        return Visible(self._joined(codes), self._joined(seen))
-
-    def _joined(self, parts: Sequence[NDArray[np.float32]]) -> Tensor:
-        return send(torch.from_numpy(np.concatenate(parts)), self.device)
-
 # %% ../../nbs/library/encoder/model.ipynb #811b07b3
 @torch.no_grad()
 def embed_draws(model: Model, pasts: Pasts, draws: int, random_state: int, device: torch.device) -> Tensor:
@@ -466,7 +438,7 @@ def tensors_under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tenso
 # %% ../../nbs/library/encoder/model.ipynb #d9c0e5fa
 def _unpack_networks(state: dict[str, Tensor], settings: Settings, coding: CovariateCoding | None) -> Networks:
     placeholder = torch.ones(len(state["system"]))  # for what only sets the starting weights
-    codes = CodeFacts(state["encoder.transformation.weight"], placeholder, state["system"], placeholder)
+    codes = CodeFacts(state["encoder.transformation.weight"], placeholder, state["system"].clone(), placeholder)
     labels = placeholder if "classifier.prior" in state else None
     nets = Networks(codes, settings, labels, len(coding.means) if coding else 0)
     nets.load_state_dict(state)

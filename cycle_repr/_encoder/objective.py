@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['inclusion_probabilities', 'CodeSample', 'sample_codes', 'sampled_loss', 'draw_masks', 'systems_used', 'by_system',
-           'visible_under_noise', 'window_ends', 'Future', 'take_future', 'ForecastHead', 'fit_readout', 'read_out',
-           'with_labels', 'CodeFacts', 'Networks', 'Batch', 'EncoderExamples', 'StepNoise', 'draw_step', 'all_losses',
-           'CycleObjective']
+           'visible_under_noise', 'SubjectNoise', 'window_ends', 'Future', 'take_future', 'ForecastHead', 'fit_readout',
+           'read_out', 'with_labels', 'ClassHead', 'CodeFacts', 'Networks', 'Batch', 'EncoderExamples', 'StepNoise',
+           'draw_step', 'all_losses', 'CycleObjective']
 
 # %% ../../nbs/library/encoder/objective.ipynb #a9bda2d8
 import math
@@ -16,7 +16,9 @@ from functools import partial
 from typing import NamedTuple, Self, cast
 
 import numpy as np
+import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -29,6 +31,7 @@ from cycle_repr._encoder.networks import (
     Settings,
     Visible,
 )
+from .._events.events import subject_keys
 from .._sequences.coding import code_log_odds
 from .._sequences.histories import DAY, Cuts, Histories, HistoryExamples, visits_until
 from cycle_repr._sequences.ragged import (
@@ -162,6 +165,35 @@ def visible_under_noise(batch: NoisyHistories, uniform: Visible) -> Visible:
     seen = uniform.seen < signal[batch.t].index_select(0, visits.seen.owner)
     return Visible(codes.float(), seen.float())
 
+# %% ../../nbs/library/encoder/objective.ipynb #95c428b3
+class SubjectNoise:
+    """A stream of random numbers for each row of a batch."""
+
+    def __init__(self, index: pd.Index, visits: Visits, random_state: int) -> None:
+        sizes = torch.stack([visits.length, visits.rows.size, history_codes(visits).size, visits.seen.size])
+        lengths, self.n_visits, self.n_codes, self.n_seen = sizes.tolist()  # in one wait for the device
+        rows = zip(subject_keys(index.get_level_values("subject")), lengths, strict=True)
+        self.generators = [np.random.default_rng([random_state, length, *key.encode()]) for key, length in rows]
+        self.device = visits.length.device
+
+    def levels(self, count: int) -> Tensor:
+        """For each row, one of the first `count` levels of noise."""
+        return send(torch.tensor([int(rng.integers(count)) for rng in self.generators]), self.device)
+
+    def gaussian(self, dim: int) -> Tensor:
+        """A standard normal vector for each visit."""
+        rows = zip(self.generators, self.n_visits, strict=True)
+        return self._joined([rng.standard_normal((size, dim), np.float32) for rng, size in rows])
+
+    def uniform(self) -> Visible:
+        """A number between 0 and 1 for each code."""
+        codes = [rng.random(size, np.float32) for rng, size in zip(self.generators, self.n_codes, strict=True)]
+        seen = [rng.random(size, np.float32) for rng, size in zip(self.generators, self.n_seen, strict=True)]
+        return Visible(self._joined(codes), self._joined(seen))
+
+    def _joined(self, parts: Sequence[NDArray[np.float32]]) -> Tensor:
+        return send(torch.from_numpy(np.concatenate(parts)), self.device)
+
 # %% ../../nbs/library/encoder/objective.ipynb #a07ad554
 def window_ends(histories: Histories, cuts: Cuts, horizon: float) -> Tensor:
     """The position after the last visit in the window that follows each cut. `horizon` is in days or in visits."""
@@ -266,7 +298,7 @@ def with_labels(unlabelled: Cuts, labelled: Cuts, repeat: bool = True) -> Cuts:
     return unlabelled.join(labelled.take(torch.arange(len(labelled.end)).repeat(copies)))
 
 # %% ../../nbs/library/encoder/objective.ipynb #0e16d265
-class _ClassHead(nn.Module):
+class ClassHead(nn.Module):
     """$q(y | z)$ and its two losses."""
 
     prior: Tensor  # the log-odds of a case
@@ -348,7 +380,7 @@ class Networks(nn.Module):
             fixed = self.encoder.transformation
             self.forecast = ForecastHead(later, settings.dim, settings.own_rows, fixed, codes.system, codes.target)
 
-        self.classifier = None if labels is None else _ClassHead(settings.dim, labels)
+        self.classifier = None if labels is None else ClassHead(settings.dim, labels)
 
 # %% ../../nbs/library/encoder/objective.ipynb #de09b775
 class Batch(NamedTuple):
