@@ -480,7 +480,6 @@ class HistoryNetwork(nn.Module):
         self.encoder = _PastEncoder(layout, n_covariates, s)
         self.denoiser = _Denoiser(layout.tokens, n_covariates, s)
         self.memory = _Memory(layout.tokens)
-        self.gate = _zero_linear(s.width, 1)  # for the companions of recent tokens
         self.habits = _Habits(layout.timing)
         self.times = nn.ModuleList(_time_embeddings(layout, s.width))
         self.block = _Block(s.width, s.dropout)
@@ -493,10 +492,9 @@ class HistoryNetwork(nn.Module):
         is_old = past.ages() > self.recent_visits
         recent = past.keeping(~is_old)
         z, u = self.encoder(recent, past.seen.size)
-        on_device = Ragged(*(send(field, z.device) for field in recent.seen))
+        on_device = recent.seen._replace(items=send(recent.seen.items, z.device))
         offsets = self.denoiser.offsets(past) + self.memory(past, is_old, self.encoder.log_share)
-        offsets.addcmul_(self.gate(F.layer_norm(z, z.shape[1:])).float(), self.denoiser.companions(on_device))
-        return State(past, recent.seen._replace(items=on_device.items), z, u, offsets, self.habits(past))
+        return State(past, on_device, z, u, offsets, self.habits(past))
 
     def favour_repeats(self, shift: float) -> None:
         """Add `shift` to the logit of every token whose code the subject has had."""
@@ -536,19 +534,27 @@ def _draw_class(logits: Tensor, generator: torch.Generator) -> Tensor:
 
 # %% ../../nbs/library/generation/network.ipynb #40a097cb
 def draw_tokens(
-    network: HistoryNetwork, state: State, rows: Tensor, context: Tensor, size: Tensor, generator: torch.Generator
+    network: HistoryNetwork,
+    state: State,
+    rows: Tensor,
+    context: Tensor,
+    size: Tensor,
+    generator: torch.Generator,
+    expected: Tensor | None = None,  # (visits, tokens); if given, the probabilities of every step are added to it
 ) -> Ragged:
     """`size` tokens for the next visit of each of the past's `rows`, on the host."""
     device = context.device
     visits = spans(torch.zeros_like(size), size)
     tokens = torch.zeros_like(visits.items, device=device)
-    for n_visible in range(int(size.max())):
+    for n_visible in range(max(size.tolist(), default=0)):
         going = (size > n_visible).nonzero().flatten()
         start = visits.start[going]
         k = torch.full_like(going, n_visible)
         contexts = context.index_select(0, send(going, device))
         logits = network.denoiser(state, rows[going], contexts, size[going], k, slices(tokens, start, k))
         tokens.index_copy_(0, send(start + k, device), _draw_class(logits, generator))
+        if expected is not None:
+            expected.index_add_(0, send(going, device), logits.softmax(1))
     return visits._replace(items=tokens.cpu())
 
 # %% ../../nbs/library/generation/network.ipynb #ec18053b

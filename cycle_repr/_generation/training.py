@@ -33,7 +33,7 @@ from cycle_repr._generation.network import (
 )
 from .._sequences.coding import CovariateRows
 from .._sequences.histories import Histories
-from .._sequences.ragged import Ragged, ragged_sum, send, spans
+from .._sequences.ragged import Ragged, send, spans
 from .._training.objective import Objective, Plan, TensorExamples, Update
 
 # %% ../../nbs/library/generation/training.ipynb #cc5edc22
@@ -146,21 +146,19 @@ def _targets(layout: Layout, step: Step) -> tuple[Tensor, Tensor]:
     when[step.rows] = of_gap.where(past.visits[step.rows] > 0, of_first_time)
     return when, bins.size.find(step.tokens.size)
 
-
-def _logits(network: HistoryNetwork, state: State, step: Step) -> tuple[Tensor, Tensor, Tensor]:
-    """For each row's time, each visit's size, and each masking's hidden codes."""
-    device = state.z.device
-    context = network.context(state, step.rows, step.time)
-    visit, k = step.masked.visit, step.masked.visible.size
+# %% ../../nbs/library/generation/training.ipynb #573b755b
+def _code_logits(network: HistoryNetwork, state: State, context: Tensor, step: Step) -> Tensor:
+    """For each masking's hidden codes."""
+    device = context.device
+    visit = step.masked.visit
     visible = Ragged(*(send(field, device) for field in step.masked.visible))
     contexts = context.index_select(0, send(visit, device))
-    return (
-        network.when_logits(state, choices_of(network.layout, step.past, step.past.now)),
-        network.size_logits(state, step.rows, context),
-        network.denoiser(state, step.rows[visit], contexts, step.tokens.size[visit], k, visible),
+    logits: Tensor = network.denoiser(
+        state, step.rows[visit], contexts, step.tokens.size[visit], step.masked.visible.size, visible
     )
+    return logits
 
-# %% ../../nbs/library/generation/training.ipynb #573b755b
+
 class HistoryObjective(Objective):
     """The generator's losses, as the training loop takes them."""
 
@@ -170,7 +168,10 @@ class HistoryObjective(Objective):
 
     def losses(self, state: State, step: Step) -> dict[str, Tensor]:
         device = state.z.device
-        when, size, codes = _logits(self.network, state, step)
+        context = self.network.context(state, step.rows, step.time)
+        when = self.network.when_logits(state, choices_of(self.network.layout, step.past, step.past.now))
+        size = self.network.size_logits(state, step.rows, context)
+        codes = _code_logits(self.network, state, context, step)
         true_when, true_size = _targets(self.network.layout, step)
         targets = step.masked.targets
         cells = send(targets.owner * codes.shape[1] + targets.items, device)
@@ -272,22 +273,26 @@ def start_from_counts(network: HistoryNetwork, examples: VisitExamples, min_coun
     memory.weights.weight[:, 0] = _INITIAL_LIFT_WEIGHT
 
 # %% ../../nbs/library/generation/training.ipynb #0c327a56
-def _counts(network: HistoryNetwork, step: Step) -> dict[str, Tensor]:
+def _counts(network: HistoryNetwork, step: Step, generator: torch.Generator) -> dict[str, Tensor]:
     """For times, sizes, new codes and recurring codes: the observed count of each class above the expected one."""
-    when, size, codes = _logits(network, network.encode(step.past), step)
+    past = step.past
+    n_tokens = len(network.layout.tokens)
+    state = network.encode(past)
+    context = network.context(state, step.rows, step.time)
+    when = network.when_logits(state, choices_of(network.layout, past, past.now))
+    size = network.size_logits(state, step.rows, context)
     true_when, true_size = _targets(network.layout, step)
-    masked, seen = step.masked, step.past.seen
-    row = step.rows[masked.visit]
 
-    observed, expected = torch.zeros(2, len(step.past.visits), codes.shape[1])
-    observed.index_put_((row[masked.targets.owner], masked.targets.items), masked.weight, accumulate=True)
-    expected.index_add_(0, row, codes.softmax(1).mul_(ragged_sum(masked.weight, masked.targets)[:, None]))
-    cells = seen.owner * codes.shape[1] + seen.items
-    again = torch.stack([seen.items.bincount(one.take(cells), codes.shape[1]) for one in (observed, expected)])
+    codes = torch.zeros(2, len(step.rows), n_tokens)
+    observed, expected = codes
+    observed[step.tokens.owner, step.tokens.items] = 1
+    draw_tokens(network, state, step.rows, context, step.tokens.size, generator, expected)
+    seen = past.take(step.rows).seen
+    again = torch.zeros(2, n_tokens).index_add_(1, seen.items, codes[:, seen.owner, seen.items])
     return {
         "when": torch.stack([true_when.bincount(minlength=when.shape[1]), when.softmax(1).sum(0)]),
         "size": torch.stack([true_size.bincount(minlength=size.shape[1]), size.softmax(1).sum(0)]),
-        "new": torch.stack([observed.sum(0), expected.sum(0)]) - again,
+        "new": codes.sum(1) - again,
         "again": again,
     }
 
@@ -327,10 +332,10 @@ def _batches(examples: VisitExamples, n: int, n_tokens: int, generator: torch.Ge
         yield examples.batch(rows, generator)
 
 
-def _fit_biases(network: HistoryNetwork, steps: Iterator[Step]) -> None:
+def _fit_biases(network: HistoryNetwork, steps: Iterator[Step], generator: torch.Generator) -> None:
     totals: dict[str, Tensor] = {}
     for step in steps:
-        for name, counts in _counts(network, step).items():
+        for name, counts in _counts(network, step, generator).items():
             totals[name] = counts + totals.get(name, _PRIOR_COUNT)
     shifts = {name: (observed / expected).log() for name, (observed, expected) in totals.items()}
     network.when.bias.add_(shifts["when"])
@@ -352,7 +357,7 @@ def calibrate(network: HistoryNetwork, examples: VisitExamples, n_trained: int, 
     n_tokens = len(network.layout.tokens)
     n_examples = int(np.clip(n_trained, *_EXAMPLES_IN_A_ROUND))
     for _ in range(_ROUNDS):
-        _fit_biases(network, _batches(examples, n_examples, n_tokens, generator))
+        _fit_biases(network, _batches(examples, n_examples, n_tokens, generator), generator)
 
     n_visits = math.ceil(min(n_examples, _CODES_IN_A_ROUND) * len(h.owner) / len(h.tokens))
     if (h.visit_bounds.diff() > 1).any():  # somebody returns
