@@ -10,7 +10,7 @@ __all__ = ['FEW_LEVELS', 'to_scores', 'to_positions', 'TableLayout', 'encode_tab
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,7 @@ from cycle_repr.codi.coevolution import (
     _first_levels,
     _LevelVectors,
     _NumberNetwork,
+    _Trunk,
     _UNet,
     noise_loss,
 )
@@ -285,7 +286,8 @@ class _ExtendedNumberNetwork(_NumberNetwork):
         width = settings.width
         if settings.network == "residual":
             width = min(width, _WIDTH_PER_NUMBER * (1 + n_numbers))
-        super().__init__(_ExtendedTrunk(n_numbers, columns, width, settings), n_numbers)
+        trunk = _ExtendedTrunk(n_numbers, columns, width, settings)
+        super().__init__(cast(_Trunk, trunk), n_numbers)  # it has the same `size`, `steps` and call
 
     def forward(self, noisy: MixedRows, t: Tensor) -> tuple[Tensor, Tensor]:
         prediction, log_variance = self.outputs(noisy, t)
@@ -302,7 +304,7 @@ class _ExtendedCategoryNetwork(_CategoryNetwork):
 
     def __init__(self, n_numbers: int, columns: Sequence[CategoricalColumn], settings: DiffusionSettings) -> None:
         trunk = _ExtendedTrunk(n_numbers, columns, settings.width, settings, normalize=settings.network == "residual")
-        super().__init__(trunk, _level_frequencies(columns).log())
+        super().__init__(cast(_Trunk, trunk), _level_frequencies(columns).log())
         self.out = _SmoothLevelVectors(columns, trunk.size, std=0.0, count=settings.smooth_levels)
 
 # %% ../../nbs/library/synthesizer/coevolving.ipynb #0e4b89e4
