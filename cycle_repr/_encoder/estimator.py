@@ -319,7 +319,7 @@ def _followed_to(ends: list[float], histories: Histories, cuts: Cuts) -> Tensor:
     if not histories.dated:  # a horizon in visits has no length in time
         return torch.ones(len(cuts.end), len(ends), dtype=torch.bool)
     usual_end = last_date(pd.Series(histories.time.numpy().view("datetime64[us]")))  # a mistyped date doesn't move it
-    last = min(int(histories.time.max()), int(clock(pd.Series([usual_end]))[0]))
+    last = min(int(histories.time.max()), int(clock(pd.Series([usual_end], dtype="datetime64[us]"))[0]))
     return torch.stack([cuts.time + round(end * DAY) <= last for end in ends], 1)
 
 

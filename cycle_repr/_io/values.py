@@ -375,7 +375,7 @@ _ISO_ZONE = r"(?:Z|[+-](?:0\d|1[0-4]):?[0-5]\d)"
 def _read_dates(text: pd.Series, name: str, zoned: bool) -> pd.Series:
     is_iso = matches(text, _ISO_DAY + _ISO_TIME + _ISO_ZONE if zoned else f"{_ISO_DAY}(?:{_ISO_TIME})?")
     dates = np.empty(len(text), DATES)
-    dates[is_iso] = to_arrow(text).filter(is_iso).cast(pa.timestamp("us", "UTC" if zoned else None))
+    dates[is_iso] = pc.filter(to_arrow(text), is_iso).cast(pa.timestamp("us", "UTC" if zoned else None))
     if not is_iso.all():
         dates[~is_iso] = _read_written(text[~is_iso], name)
     return pd.Series(dates, text.index, name=text.name)

@@ -86,7 +86,7 @@ def _classify(cells: pa.Array) -> _Spellings:
     point = is_number(text, ".")
     comma = is_number(text, ",")
     other = ~(point | comma)
-    written = with_plain_digits(text.filter(other).to_pandas())
+    written = with_plain_digits(pc.filter(text, other).to_pandas())
     signed = with_signs(written)
     plain = without_bounds(signed)
     point[other] = is_number(plain, ".")
@@ -123,7 +123,7 @@ class _Column:
     def texts(self, chosen: NDArray[np.bool_]) -> pd.Series:
         """Some of the distinct cells, each indexed by the first row that has it."""
         rows = self.index[first_rows(self.positions)[chosen]]
-        return self.cells.text.filter(chosen).to_pandas().set_axis(rows).rename(self.name)
+        return pc.filter(self.cells.text, chosen).to_pandas().set_axis(rows).rename(self.name)
 
     def fits(self, mark: str) -> NDArray[np.bool_]:
         """Which distinct cells are numbers with that decimal mark."""
@@ -206,7 +206,7 @@ def _decimal_marks(columns: Sequence[_Column], decimal: str | None, delimiter: s
 def _number_values(column: _Column, mark: str) -> NDArray[np.number] | ExtensionArray:
     """Each row's number. Integers with missing values stay integers."""
     missing = column.cells.missing
-    known = to_numbers(column.cells.plain.filter(~missing), mark)
+    known = to_numbers(pc.filter(column.cells.plain, ~missing), mark)
     numbers = np.full(len(missing), np.nan if known.dtype.kind == "f" else 0)
     numbers[~missing] = known
     if known.dtype.kind == "i" and missing.any():
@@ -230,7 +230,7 @@ def _fits_format(column: _Column, date_format: str, holds_numbers: bool) -> bool
     """Whether the user's `date_format` is meant for this column."""
     if holds_numbers and not re.fullmatch(r"(%.|\.)+", date_format):  # but %y%m%d could spell them
         return False
-    texts = column.cells.text.filter(~column.cells.missing).to_pandas()
+    texts = pc.filter(column.cells.text, ~column.cells.missing).to_pandas()
     return not (to_dates(texts[:1], date_format).hasnans or to_dates(texts, date_format).hasnans)
 
 # %% ../../nbs/library/tables/cells.ipynb #f1aeb9e8
