@@ -33,7 +33,7 @@ test: lint  ## Run every check: lint, types, tests and notebooks
 test-oldest:  ## Run the library's tests on the oldest versions that settings.ini allows
 	$(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip show --quiet torch || $(OLDEST)/bin/pip install --quiet --constraint constraints.txt torch
-	$(OLDEST)/bin/pip install --quiet --no-compile --editable . pytest pytest-xdist hypothesis 'python-dateutil<3' \
+	$(OLDEST)/bin/pip install --quiet --no-compile --editable . pytest pytest-xdist hypothesis nbformat 'python-dateutil<3' \
 		$$(sed -n '/^requirements/,/^excel/{s/^[a-z_]* = //;s/torch>=[0-9.]*//;s/>=/==/g;p;}' settings.ini)
 	$(TEST_ENV) $(OLDEST)/bin/python $(PYTEST) --ignore tests/project
 

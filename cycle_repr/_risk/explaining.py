@@ -247,12 +247,11 @@ def _as_table(parts: _Parts, variables: _Variables, inputs: RiskInputs) -> pd.Da
     known = inputs.known[variables.covariates].to_numpy(object)
     value[is_covariate] = known[parts.row[is_covariate], covariate[is_covariate]]
 
-    time = pd.Series(parts.time)
     columns = {
         "row": parts.row,
         "feature": pd.Categorical.from_codes(parts.variable, pd.Index(variables.names())),
         "kind": pd.Categorical(variables.kinds())[parts.variable],
-        "time": as_given(pd.to_datetime(time, unit="us")) if inputs.past.dated else time,
+        "time": as_given(pd.Series(parts.time.astype("datetime64[us]"))) if inputs.past.dated else parts.time,
         "contribution": parts.contribution,
         "value": pd.Series(value, dtype=object),
         "least": least,

@@ -194,7 +194,8 @@ class Trees:
         if not self.models:
             return total
         for booster, credits in zip(self._boosters, self._credits, strict=True):
-            leaf = booster.predict(inputs, pred_leaf=True, num_threads=_threads()) + credits.first_leaf
+            leaf = booster.predict(inputs, pred_leaf=True, num_threads=_threads())
+            leaf = np.reshape(leaf, (inputs.shape[0], -1)) + credits.first_leaf  # a lone tree may have no axis
             row_bounds = np.arange(len(leaf) + 1) * leaf.shape[1]
             shape = (len(leaf), credits.table.shape[0])
             total += sp.csr_array((np.ones(leaf.size), leaf.ravel(), row_bounds), shape=shape) @ credits.table

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -442,11 +443,11 @@ def _spell_cell(value: object) -> str:
     return _plainly(value)
 
 # %% ../../nbs/library/tables/cells.ipynb #b25f8140
-def as_stored(cells: pd.Series, typed: pd.Series, suffix: str) -> pd.Series:
+def as_stored(cells: pd.Series, typed: pd.Series, suffix: str, from_workbook: bool = False) -> pd.Series:
     """The cells of a text file or a workbook, whose values are `typed`, for a file that ends in `suffix`."""
-    if cells.dtype == object and suffix == ".xlsx":
+    if from_workbook and suffix == ".xlsx":
         return cells.mask(cells == "")
-    text = cells.map(_spell_cell).astype(str) if cells.dtype == object else cells
+    text = cells.map(_spell_cell).astype(str) if from_workbook else cells
     text = text.mask(text == "")
     if suffix not in (".xlsx", ".parquet") or typed.dtype.kind not in ("iuf" if suffix == ".xlsx" else "iufbM"):
         return text
@@ -522,7 +523,8 @@ class TableWithBlanks:
         """`cells`, which have these `values`, under the file's own header."""
         file = self._file
         if file.is_grid:
-            cells = pd.DataFrame({name: as_stored(column, values[name], suffix) for name, column in cells.items()})
+            stored = partial(as_stored, suffix=suffix, from_workbook=file.kind == "workbook")
+            cells = pd.DataFrame({name: stored(column, values[name]) for name, column in cells.items()})
         cells = cells.assign(**{name: cells[name].dt.date for name in file.days if name in cells})
         names = dict(zip(file.columns, file.header, strict=True))
         if suffix == ".parquet":  # which has no blank names

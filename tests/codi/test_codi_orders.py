@@ -17,7 +17,7 @@ def orders(n, seed):
     table = pd.DataFrame({"order": np.arange(n) + 1_000})
     table["ordered"] = days + pd.to_timedelta(rng.integers(8 * 3_600, 17 * 3_600, n), "s")
     table["shipped"] = (table["ordered"] + pd.to_timedelta(rng.integers(99, size=n), "h")).mask(rng.random(n) < 0.1)
-    table["expires"] = pd.Series(days + pd.Timedelta(days=728)).mask(rng.random(n) < 0.2, NEVER)
+    table["expires"] = pd.Series(days + pd.Timedelta(days=728), dtype="datetime64[us]").mask(rng.random(n) < 0.2, NEVER)
     table["quantity"], table["price"] = rng.integers(1, 6, n), rng.uniform(1, 90, n).round(2)
     table["price"] = table["price"].mask(rng.random(n) < 0.15, 9.99)
     table["total"] = (table["quantity"] * table["price"]).round(2)

@@ -36,13 +36,18 @@ def reversed_categories(column):
     return column.astype(pd.CategoricalDtype(column.dropna().drop_duplicates().sort_values(ascending=False)))
 
 
+def as_text(table):
+    """Before version 3, pandas would also spell the missing values."""
+    return table.astype(str).where(table.notna())
+
+
 STORAGE = {
-    "text": lambda table: table.astype(str),
+    "text": as_text,
     "objects": lambda table: table.astype(object),
     "categories": lambda table: table.apply(reversed_categories),
-    "text categories": lambda table: table.astype(str).astype("category"),
+    "text categories": lambda table: as_text(table).astype("category"),
     "floats": lambda table: table.astype(dict.fromkeys(["count", "kids", "ward", "code", "paid"], float)),
-    "floats as text": lambda table: table.astype(dict.fromkeys(["count", "kids", "code", "paid"], float)).astype(str),
+    "floats as text": lambda table: as_text(table.astype(dict.fromkeys(["count", "kids", "code", "paid"], float))),
     "single precision": lambda table: table.astype({"price": "float32", "rate": "Float32", "count": "uint8"}),
     "arrow": lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
     "a database's": lambda table: table.assign(
@@ -70,7 +75,7 @@ def test_the_same_values_become_the_same_numbers(storage):
 def test_a_whole_report_is_the_same():
     real, unseen, synthetic = mixed(0), mixed(1), pd.concat([mixed(0)[:20], mixed(2)], ignore_index=True)
     plain = evaluate_table(real, synthetic, held_out=unseen, sensitive="ward")
-    stored = evaluate_table(real, synthetic.astype(str), held_out=STORAGE["floats"](unseen), sensitive="ward")
+    stored = evaluate_table(real, as_text(synthetic), held_out=STORAGE["floats"](unseen), sensitive="ward")
     assert plain.scores.loc["synthetic", "copies"] == 25
     for part in ("scores", "columns", "privacy", "near_copies", "rules"):
         pd.testing.assert_frame_equal(getattr(stored, part), getattr(plain, part))

@@ -42,7 +42,7 @@ VALUES = {
 def test_values_come_back(tmp_path, form):
     table = pd.DataFrame(VALUES)
     assert write_table([table[:1], table[1:]], tmp_path / f"t.{form}") == 2
-    assert read_table(tmp_path / f"t.{form}").to_dict("list") == VALUES
+    assert {name: column.tolist() for name, column in read_table(tmp_path / f"t.{form}").items()} == VALUES
 
 
 def test_a_carriage_return_starts_no_row_and_a_lone_blank_is_one(tmp_path):

@@ -93,6 +93,7 @@ def test_titles_come_from_the_named_file_then_mimic_then_the_packages(mimic, tmp
     events = pd.DataFrame({"system": ["icd9", "icd10"], "code": ["4280", "I50"]})
     assert title_events(events, find_titles(mimic / "iv", tmp_path / "mine.csv"))[0] == "Mine"
     assert title_events(events, find_titles(mimic / "iv")).tolist() == ["Made-up illness I50"] * 2
+    pytest.importorskip("simple_icd_10_cm")
     assert title_events(events, find_titles(tmp_path)).str.lower().str.contains("heart failure").all()
 
 
