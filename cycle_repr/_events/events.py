@@ -294,7 +294,7 @@ def joint_key(*columns: ArrayLike) -> NDArray[np.int64]:
     for column in columns[1:]:
         digit, base = _as_digit(column)
         if bound * base >= 2**63:
-            taken, key = np.unique(key, return_inverse=True)  # renumbering the keys so far makes room
+            key, taken = pd.factorize(key, sort=True)  # renumbering the keys so far makes room
             bound = len(taken)
         key = key * base + digit
         bound *= base

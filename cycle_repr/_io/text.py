@@ -334,7 +334,7 @@ def _read(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[csv.Inv
             delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=dict.fromkeys(names, pa.large_string()),  # as pandas holds text, which saves a copy
             null_values=[""],
             strings_can_be_null=width == 1,
             quoted_strings_can_be_null=False,
