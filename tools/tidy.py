@@ -1,4 +1,4 @@
-"""Make the notebooks open cleanly in JupyterLab: collapse housekeeping cells, size plots, and drop progress bars.
+"""Make the notebooks open cleanly in JupyterLab: collapse housekeeping cells, size plots, drop progress and warnings.
 
 JupyterLab doesn't read the `#|` directives that hide a cell on the site, so this copies them into the cell's metadata.
 """
@@ -17,6 +17,7 @@ NBS = Path(__file__).parents[1] / "nbs"
 NOT_ON_THE_SITE = {"default_exp", "export", "hide"}
 PIXELS_PER_INCH = 100  # as matplotlib shows a figure; plots are stored sharper than that
 PROGRESS_BAR = re.compile(r"\d%\|")  # as tqdm draws one in text
+WARNING = re.compile(r":\d+: \w*Warning: ")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -33,6 +34,11 @@ def is_progress_bar(output: dict[str, Any]) -> bool:
     if output.get("name") == "stderr":
         return PROGRESS_BAR.search("".join(output["text"])) is not None
     return WIDGET in output.get("data", {})
+
+
+def is_warning(output: dict[str, Any]) -> bool:
+    """A stored warning would name the files of the machine that ran the notebook."""
+    return output.get("name") == "stderr" and WARNING.search("".join(output["text"])) is not None
 
 
 def display_width(png: str) -> int:
@@ -52,7 +58,7 @@ def tidied(notebook: dict[str, Any]) -> dict[str, Any]:
         cell["metadata"].pop("jupyter", None)
         if is_housekeeping("".join(cell["source"])):
             cell["metadata"]["jupyter"] = {"source_hidden": True}
-        cell["outputs"] = [output for output in cell["outputs"] if not is_progress_bar(output)]
+        cell["outputs"] = [output for output in cell["outputs"] if not (is_progress_bar(output) or is_warning(output))]
         for output in cell["outputs"]:
             if "image/png" in output.get("data", {}):
                 output["metadata"] = {"image/png": {"width": display_width("".join(output["data"]["image/png"]))}}
