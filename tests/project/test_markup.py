@@ -94,6 +94,14 @@ def test_every_link_lands():
     assert [(page.name, target) for page, target in local if not lands(page, target)] == []
 
 
+def test_no_link_is_to_a_title_which_has_no_anchor_on_the_site():
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^:)\s]*)#([^)\s]+)\)", prose(page))]
+    assert len(links) > 100
+    for page, file, anchor in links:
+        title = re.search(r"(?m)^# .*$", prose(page.parent / file if file else page))
+        assert title is None or [anchor] != tool("reference.py")["sections"](title[0]), page.name
+
+
 def test_every_diagram_has_a_caption_below_it():
     assert [page.name for page in PAGES if re.search(r"(?m)^!\[.*\)$(?!\n\n\*.+\*$)", prose(page))] == []
 
