@@ -1,6 +1,7 @@
 """Write README.md from nbs/index.ipynb and its stored outputs, with links that work in a clone."""
 
 import base64
+import html
 import json
 import posixpath
 import re
@@ -21,7 +22,8 @@ def _output(output: dict[str, Any], figures: dict[str, bytes], alt: str) -> str:
     if "image/png" in data:
         name = f"{FIGURES}/figure-{len(figures) + 1}.png"
         figures[name] = base64.b64decode("".join(data["image/png"]))
-        return f"![{alt}]({name})"
+        width = output["metadata"]["image/png"]["width"]  # Markdown would show a sharp figure at twice its size
+        return f'<img src="{name}" alt="{html.escape(alt)}" width="{width}">'
     if "text/markdown" in data:
         return _from_root("".join(data["text/markdown"]))
     return textwrap.indent("".join(data.get("text/plain", output.get("text", ""))), "    ")

@@ -43,6 +43,7 @@ def test_readme_links_work_in_a_clone():
 
 def test_readme_obeys_directives_and_moves_links(tmp_path):
     figure = new_output("display_data", {"image/png": base64.b64encode(b"picture").decode(), "text/plain": "<Figure>"})
+    figure["metadata"] = {"image/png": {"width": 300}}
     cells = [
         new_markdown_cell("[a](library/a.ipynb#b) [c](../results/) [d](https://example.org/e) [f](#g)"),
         new_code_cell("#| hide\nsetup()", outputs=[new_output("stream", text="hidden")]),
@@ -57,6 +58,6 @@ def test_readme_obeys_directives_and_moves_links(tmp_path):
         "[a](nbs/library/a.ipynb#b) [c](results) [d](https://example.org/e) [f](#g)",
         "```python\nprint(1)\n```",
         "    1",
-        "![Two bars](index_files/figure-1.png)",
+        '<img src="index_files/figure-1.png" alt="Two bars" width="300">',
         "```python\nfit()\n```",
     ]
